@@ -1,0 +1,45 @@
+"""The errors and warnings of this package, and checks of scalar arguments."""
+
+from __future__ import annotations
+
+import math
+from numbers import Integral, Real
+
+
+class RiskError(Exception):
+    """Base class of every error that this package raises on purpose."""
+
+
+class InputError(RiskError, ValueError):
+    """An argument or a result is invalid. The call changed nothing."""
+
+
+class UnsupportedError(RiskError):
+    """The request is valid for Ax or BoTorch, but this package cannot honour it."""
+
+
+class NoRecommendationError(RiskError):
+    """No configuration can be recommended; the message says why."""
+
+
+class FitWarning(UserWarning):
+    """A fit broke down, and the last good hyperparameters stay in use."""
+
+
+def check_number(name: str, value: object, minimum: float = -math.inf) -> float:
+    """Return `value` as a float, or refuse it unless finite and >= `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise InputError(f"{name} must be a number, got {value!r}.")
+    if not math.isfinite(value):
+        raise InputError(f"{name} must be finite, got {value!r}.")
+    if value < minimum:
+        raise InputError(f"{name} must be at least {minimum:g}, got {value!r}.")
+    return float(value)
+
+
+def check_integer(name: str, value: object, minimum: int = 1) -> int:
+    """Return `value` as an int, or refuse it unless whole and >= `minimum`."""
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise InputError(f"{name} must be an integer, got {value!r}.")
+    check_number(name, value, minimum)
+    return int(value)
