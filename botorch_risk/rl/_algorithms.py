@@ -73,6 +73,8 @@ class Algorithm:
         for name in names:
             if name in _SET_BY_TRAINER:
                 raise InputError(f"{name!r} is set by the trainer, not by a parameter.")
+            if name == "n_envs":
+                raise InputError("n_envs is an argument of the trainer, not of SB3.")
             if name not in known:
                 close = difflib.get_close_matches(str(name), known, n=1)
                 hint = f" Did you mean {close[0]!r}?" if close else ""
@@ -152,7 +154,7 @@ class Algorithm:
         return self.cls(env=env, **arguments)
 
     def overshoots(self, arguments: Mapping[str, Any], steps: int) -> bool:
-        """Whether `learn(steps)` may run on past `steps` to finish a rollout."""
+        """Whether SB3 may run past `steps` per environment to finish a rollout."""
         name = "n_steps" if self.on_policy else "train_freq"
         default = inspect.signature(self.cls).parameters[name].default
         period = arguments.get(name, default)

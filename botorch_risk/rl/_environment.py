@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 
 import gymnasium as gym
 import numpy as np
@@ -62,19 +62,21 @@ class EnvSource:
                 f"SB3 needs discrete actions to start at 0, got {self.action_space}."
             )
 
-    def make(self) -> gym.Env:
-        """A new environment, which the caller closes."""
-        env = self._make_raw()
-        return FlattenObservation(env) if self.flatten else env
+    @contextmanager
+    def open(self, count: int) -> Iterator[list[gym.Env]]:
+        """Make `count` new environments, and close each of them afterwards."""
+        with ExitStack() as stack:
+            envs = [stack.enter_context(closing(self._make())) for _ in range(count)]
+            yield [FlattenObservation(env) for env in envs] if self.flatten else envs
 
-    def _make_raw(self) -> gym.Env:
+    def _make(self) -> gym.Env:
         if isinstance(self.given, str):
             return gym.make(self._spec or self.given)
         return self.given()
 
     def _probe(self) -> gym.Env:
         try:
-            env = self._make_raw()
+            env = self._make()
         except Exception as error:
             raise InputError(
                 f"Cannot make the environment {self.given!r}: {error}"

@@ -8,15 +8,11 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from stable_baselines3.common.policies import BasePolicy
 
 from botorch_risk.rl._environment import EnvSource
-from botorch_risk.rl._isolation import seeded
-
-# Training seeds lie below this number, and evaluation seeds from it upwards.
-SEED_LIMIT = 2**31
+from botorch_risk.rl._isolation import SEED_LIMIT, seeded
 
 _MAX_ENVS = 10
 _DEFAULT_EPISODE_LIMIT = 10_000
@@ -42,12 +38,13 @@ class Evaluator:
         self._limit = episode_limit or (
             math.inf if source.has_time_limit else _DEFAULT_EPISODE_LIMIT
         )
-        self._envs: list[gym.Env] = []
-        with seeded(self._seeds[0]), ExitStack() as stack:
-            for _ in range(min(episodes, _MAX_ENVS)):
-                self._envs.append(source.make())
-                stack.callback(self._envs[-1].close)
-            self.close = stack.pop_all().close
+        self._stack = ExitStack()
+        with seeded(self._seeds[0]):
+            count = min(episodes, _MAX_ENVS)
+            self._envs = self._stack.enter_context(source.open(count))
+
+    def close(self) -> None:
+        self._stack.close()
 
     def __call__(self, policy: BasePolicy) -> float:
         """The mean return of the deterministic policy, or NaN if it diverged."""

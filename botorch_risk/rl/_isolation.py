@@ -10,8 +10,19 @@ from contextlib import ExitStack, contextmanager
 import numpy as np
 import torch
 
+# Training seeds lie below this number, and evaluation seeds from it upwards.
+SEED_LIMIT = 2**31
+
 # SB3 draws from the global generators, so runs in one process take turns.
 _TURN = threading.RLock()
+
+
+def first_env_seed(seed: int, n_envs: int) -> int:
+    """The first of the consecutive seeds of a run's training environments.
+
+    SB3 starts from `seed` itself, so that neighbouring runs would share all but one.
+    """
+    return seed % (SEED_LIMIT // n_envs) * n_envs
 
 
 @contextmanager

@@ -5,7 +5,9 @@ Ax is imported on use, so that a worker process that only trains never loads it.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from botorch_risk.errors import InputError
@@ -50,7 +52,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "train_freq": [2, 4, 8],
         "target_update_interval": (50, 2000, "log"),
         "exploration_fraction": (0.05, 0.5, "linear"),
-        "exploration_final_eps": (0.01, 0.2, "log"),
+        "n_steps": [1, 3, 5, 10],
         "net_width": [64, 128, 256],
     },
     "sac": {
@@ -77,6 +79,16 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 _MIN_ROLLOUTS = 8
 
 
+@dataclass(frozen=True)
+class Setting:
+    """What a trainer knows that bears on the default search space."""
+
+    fixed: Mapping[str, Any] = field(default_factory=dict)
+    steps: float = math.inf
+    n_envs: int = 1
+    dict_observations: bool = False
+
+
 def search_space(
     algo: str, overrides: Iterable[Config] = (), *, drop: Iterable[str] = ()
 ) -> list[Config]:
@@ -92,32 +104,30 @@ def search_space(
         >>> clip = RangeParameterConfig("clip_range", (0.05, 0.2), "float")
         >>> parameters = search_space("ppo", [clip], drop=["ent_coef"])
     """
-    return build_space(Algorithm(algo), overrides, drop, fixed={}, steps=None)
+    return build_space(Algorithm(algo), overrides, drop, Setting())
 
 
 def build_space(
     algorithm: Algorithm,
     overrides: Iterable[Config],
     drop: Iterable[str],
-    fixed: Mapping[str, Any],
-    steps: int | None,
+    setting: Setting,
 ) -> list[Config]:
-    """As `search_space`, less what `fixed` settles and what `steps` has no room for."""
+    """As `search_space`, for a trainer in the given setting."""
+    fixed = setting.fixed
     changes = {c.name: c for c in check_configs(algorithm, overrides, fixed)}
     defaults = dict(_DEFAULTS[algorithm.name])
-    if steps is not None and algorithm.on_policy:
-        lengths = defaults["n_steps"]
-        fitting = [n for n in lengths if n * _MIN_ROLLOUTS <= steps]
-        defaults["n_steps"] = fitting or lengths[:1]
-    if algorithm.name == "ppo":
-        _keep_whole_batches(defaults, fixed)
+    if algorithm.on_policy:
+        _fit_rollouts(defaults, setting)
+    elif not _has_n_step_buffer(setting):
+        defaults.pop("n_steps", None)
 
     dropped = {drop} if isinstance(drop, str) else set(drop)
     for name in dropped:
-        if name not in defaults:
+        if name not in _DEFAULTS[algorithm.name]:
             raise InputError(
                 f"Cannot drop {name!r}: {algorithm}'s default search space has "
-                f"{', '.join(defaults)}."
+                f"{', '.join(_DEFAULTS[algorithm.name])}."
             )
         if name in changes:
             raise InputError(f"{name!r} is both overridden and dropped.")
@@ -157,16 +167,33 @@ def check_configs(
     return listed
 
 
-def _keep_whole_batches(defaults: dict[str, Any], fixed: Mapping[str, Any]) -> None:
-    """Where one of PPO's two sizes is fixed, keep choices of the other that suit it."""
-    if "n_steps" in fixed:
-        length = fixed["n_steps"]
-        sizes = [size for size in defaults["batch_size"] if length % size == 0]
-        defaults["batch_size"] = sizes or [length]
-    if "batch_size" in fixed:
-        size = fixed["batch_size"]
-        lengths = {-(-length // size) * size for length in defaults["n_steps"]}
-        defaults["n_steps"] = sorted(lengths)
+def _fit_rollouts(defaults: dict[str, Any], setting: Setting) -> None:
+    """Choose values of `n_steps`, which SB3 counts for each environment."""
+    n_envs, fixed = setting.n_envs, setting.fixed
+    totals = defaults["n_steps"]
+    if "batch_size" not in defaults:
+        # A2C's lengths are horizons, which do not shrink as environments are added.
+        totals = [length * n_envs for length in totals]
+    totals = [n for n in totals if n * _MIN_ROLLOUTS <= setting.steps] or totals[:1]
+    # SB3 warns unless PPO's rollouts hold a whole number of batches.
+    sizes = defaults.get("batch_size", [1])
+    if n_envs >= 4 and "batch_size" in defaults:
+        # Steps now come cheaply, and the smallest batches would take most of a run.
+        defaults["batch_size"] = sizes = sizes[1:]
+    unit = math.lcm(fixed.get("batch_size", max(sizes)), n_envs)
+    defaults["n_steps"] = sorted({math.ceil(n / unit) * unit // n_envs for n in totals})
+    if "n_steps" in fixed and "batch_size" in defaults:
+        total = fixed["n_steps"] * n_envs
+        defaults["batch_size"] = [n for n in sizes if total % n == 0] or [total]
+
+
+def _has_n_step_buffer(setting: Setting) -> bool:
+    """Whether SB3 can use its n-step replay buffer."""
+    return not (
+        setting.dict_observations
+        or setting.fixed.get("replay_buffer_class")
+        or setting.fixed.get("optimize_memory_usage")
+    )
 
 
 def _config(name: str, domain: Any) -> Config:

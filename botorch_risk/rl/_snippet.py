@@ -13,6 +13,7 @@ from stable_baselines3.common.utils import ConstantSchedule, LinearSchedule
 
 from botorch_risk.rl._algorithms import Algorithm, GaussianNoise
 from botorch_risk.rl._environment import EnvSource
+from botorch_risk.rl._isolation import first_env_seed
 
 
 class _Writer:
@@ -76,32 +77,48 @@ class _Writer:
         return name
 
 
+def _write_env(writer: _Writer, source: EnvSource, n_envs: int, seed: int) -> list[str]:
+    lines = []
+    if not isinstance(source.given, str):
+        # A factory may draw random numbers before the model seeds them.
+        writer.imports.add("from stable_baselines3.common.utils import set_random_seed")
+        lines.append(f"set_random_seed({seed})")
+    env = writer.write(source.given, "make_env")
+    wrapper = "FlattenObservation"
+    if source.flatten:
+        writer.imports.add(f"from gymnasium.wrappers import {wrapper}")
+    if n_envs > 1:
+        writer.imports.add("from stable_baselines3.common.env_util import make_vec_env")
+        option = f", wrapper_class={wrapper}" if source.flatten else ""
+        return [*lines, f"env = make_vec_env({env}, n_envs={n_envs}{option})"]
+    if isinstance(source.given, str):
+        writer.imports.add("import gymnasium as gym")
+        made = f"gym.make({env})"
+    else:
+        made = f"{env}()"
+    return [*lines, f"env = {wrapper}({made})" if source.flatten else f"env = {made}"]
+
+
 def write_snippet(
-    algorithm: Algorithm, source: EnvSource, arguments: Mapping[str, Any], steps: int
+    algorithm: Algorithm,
+    source: EnvSource,
+    arguments: Mapping[str, Any],
+    steps: int,
+    n_envs: int,
 ) -> str:
     """Source that leaves the trained model in a variable named `model`."""
     writer = _Writer()
     writer.imports.add(f"from stable_baselines3 import {algorithm}")
-    if isinstance(source.given, str):
-        writer.imports.add("import gymnasium as gym")
-        body = [f"env = gym.make({source.given!r})"]
-    else:
-        # A factory may draw random numbers before the model seeds them.
-        writer.imports.add("from stable_baselines3.common.utils import set_random_seed")
-        body = [
-            f"set_random_seed({arguments['seed']})",
-            f"env = {writer.write(source.given, 'make_env')}()",
-        ]
-    if source.flatten:
-        writer.imports.add("import gymnasium as gym")
-        body.append("env = gym.wrappers.FlattenObservation(env)")
+    body = _write_env(writer, source, n_envs, arguments["seed"])
 
     keywords = dict(arguments)
     policy = writer.write(keywords.pop("policy"), "policy")
     body += [f"model = {algorithm}(", f"    {policy},", "    env,"]
     body += [f"    {k}={writer.write(v, k)}," for k, v in keywords.items()]
     body.append(")")
-    if algorithm.overshoots(arguments, steps):
+    if n_envs > 1:
+        body.append(f"env.seed({first_env_seed(arguments['seed'], n_envs)})")
+    if algorithm.overshoots(arguments, steps // n_envs):
         body += [
             "# The callback stops SB3 from finishing a rollout past the budget.",
             f"model.learn({steps}, callback=lambda *_: model.num_timesteps <= {steps})",

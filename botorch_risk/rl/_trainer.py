@@ -16,10 +16,10 @@ from stable_baselines3.common.policies import BasePolicy
 from botorch_risk.errors import InputError, check_integer
 from botorch_risk.rl._algorithms import Algorithm
 from botorch_risk.rl._environment import EnvSource
-from botorch_risk.rl._evaluation import SEED_LIMIT, Evaluator
-from botorch_risk.rl._isolation import isolated
-from botorch_risk.rl._learning import Watched, learn
-from botorch_risk.rl._search_space import Config, build_space, check_configs
+from botorch_risk.rl._evaluation import Evaluator
+from botorch_risk.rl._isolation import SEED_LIMIT, first_env_seed, isolated
+from botorch_risk.rl._learning import TrainingEnvs, learn
+from botorch_risk.rl._search_space import Config, Setting, build_space, check_configs
 from botorch_risk.rl._snippet import write_snippet
 from botorch_risk.runs import Curve
 
@@ -37,7 +37,9 @@ class SB3Trainer:
         algo: "ppo", "a2c", "dqn", "sac" or "td3", in any letter case.
         env: A gymnasium id, or a function of no arguments that returns a new
             environment at each call.
-        steps: Environment steps in a full run.
+        steps: Environment steps in a full run, over all training environments.
+        n_envs: Training environments that step side by side, in this process. It
+            must divide `steps`.
         evaluations: Evenly spaced points on the curve of a full run.
         episodes: Episodes averaged at each point.
         episode_limit: The step at which an evaluation episode is cut. By default
@@ -62,6 +64,7 @@ class SB3Trainer:
         env: str | Callable[[], gym.Env],
         steps: int,
         *,
+        n_envs: int = 1,
         evaluations: int = 4,
         episodes: int = 10,
         episode_limit: int | None = None,
@@ -75,6 +78,11 @@ class SB3Trainer:
         self.algo = self._algorithm.name
         self.env = env
         self.steps = check_integer("steps", steps)
+        self.n_envs = check_integer("n_envs", n_envs)
+        if self.steps % self.n_envs:
+            raise InputError(
+                f"steps must be a multiple of n_envs = {n_envs}, got {steps}."
+            )
         self.evaluations = check_integer("evaluations", evaluations)
         self.episodes = check_integer("episodes", episodes)
         if episode_limit is not None:
@@ -92,8 +100,10 @@ class SB3Trainer:
             self._try_building()
 
     def __repr__(self) -> str:
-        fixed = f", fixed={self.fixed!r}" if self.fixed else ""
-        return f"SB3Trainer({self.algo!r}, {self.env!r}, {self.steps}{fixed})"
+        return (
+            f"SB3Trainer({self.algo!r}, {self.env!r}, {self.steps}, "
+            f"n_envs={self.n_envs}, fixed={self.fixed!r})"
+        )
 
     def __call__(
         self, parameters: Mapping[str, Any], seed: int, steps: int | None = None
@@ -103,7 +113,8 @@ class SB3Trainer:
         Args:
             parameters: The configuration.
             seed: An integer in [0, 2**31).
-            steps: Stop after this many steps of the full run.
+            steps: Stop after this many steps of the full run, rounded down to a
+                multiple of `n_envs`.
 
         Returns:
             At each point, the mean return of the policy after that many steps.
@@ -115,22 +126,24 @@ class SB3Trainer:
         with isolated(seed, self.threads):
             start = time.perf_counter()
             with (
-                closing(Watched(self._source.make())) as env,
+                self._source.open(self.n_envs) as copies,
                 closing(
                     Evaluator(self._source, seed, self.episodes, self.episode_limit)
                 ) as evaluate,
             ):
-                model = self._algorithm.build(env, arguments)
-                scores = learn(model, env, evaluate, points, self.steps)
+                envs = TrainingEnvs(copies)
+                model = self._algorithm.build(envs, arguments)
+                envs.seed(first_env_seed(seed, self.n_envs))
+                values = learn(model, envs, evaluate, points, self.steps)
             seconds = time.perf_counter() - start
-        if self.steps in scores and model._n_updates == 0:
+        if self.steps in values and model._n_updates == 0:
             warnings.warn(
                 f"{self._algorithm} made no update in {self.steps} steps, so the "
                 "curve is that of an untrained policy. Train for longer, or lower "
                 f"{'n_steps' if self._algorithm.on_policy else 'learning_starts'}.",
                 stacklevel=2,
             )
-        return Curve(list(scores), list(scores.values()), seconds)
+        return Curve(list(values), list(values.values()), seconds)
 
     def check(self, parameter_configs: Iterable[Config]) -> None:
         """Refuse a search space that this trainer cannot run, without training.
@@ -146,10 +159,16 @@ class SB3Trainer:
     ) -> list[Config]:
         """The default search space, less what this trainer holds fixed.
 
-        Default rollout lengths that are too long for `steps` are left out. The
+        The default rollout lengths are fitted to `steps` and `n_envs`. The
         arguments are those of `botorch_risk.rl.search_space`.
         """
-        return build_space(self._algorithm, overrides, drop, self.fixed, self.steps)
+        setting = Setting(
+            self.fixed,
+            self.steps,
+            self.n_envs,
+            dict_observations=self._source.policy == "MultiInputPolicy",
+        )
+        return build_space(self._algorithm, overrides, drop, setting)
 
     def snippet(self, parameters: Mapping[str, Any], seed: int = 0) -> str:
         """Python source that trains the same model as `self(parameters, seed)`.
@@ -158,7 +177,9 @@ class SB3Trainer:
         a name that a comment asks the reader to define.
         """
         arguments = self._arguments(parameters, seed)
-        return write_snippet(self._algorithm, self._source, arguments, self.steps)
+        return write_snippet(
+            self._algorithm, self._source, arguments, self.steps, self.n_envs
+        )
 
     def _arguments(self, parameters: Mapping[str, Any], seed: int) -> dict[str, Any]:
         """Every argument of the SB3 model but the environment."""
@@ -166,6 +187,9 @@ class SB3Trainer:
         if seed >= SEED_LIMIT:
             raise InputError(f"seed must be below 2**31, got {seed}.")
         values = self._algorithm.check(parameters, self.fixed) | self.fixed
+        frequency = values.get("train_freq")
+        if self.n_envs > 1 and isinstance(frequency, tuple) and "episode" in frequency:
+            raise InputError("A train_freq in episodes needs n_envs = 1.")
         if not self._algorithm.on_policy and self._source.policy != "MlpPolicy":
             # A million images seldom fit in memory, and a run stores only `steps`.
             values.setdefault("buffer_size", min(self.steps, _SB3_BUFFER_SIZE))
@@ -178,22 +202,24 @@ class SB3Trainer:
 
     def _points(self, steps: int | None) -> set[int]:
         """The full run's evaluation points before `steps`, and `steps` itself."""
-        steps = self.steps if steps is None else check_integer("steps", steps)
+        steps = self.steps if steps is None else steps
+        steps = check_integer("steps", steps, minimum=self.n_envs)
         if steps > self.steps:
             raise InputError(
                 f"steps must be at most the trainer's {self.steps}, got {steps}."
             )
         grid = (self.steps * i // self.evaluations for i in range(1, self.evaluations))
-        return {point for point in grid if 0 < point < steps} | {steps}
+        points = [point for point in grid if point < steps] + [steps]
+        return {point - point % self.n_envs for point in points} - {0}
 
     def _try_building(self) -> None:
         """Let SB3 itself judge the spaces, the policy and the fixed values."""
         arguments = self._arguments({}, 0) | {"device": "cpu", "verbose": 0}
-        with closing(self._source.make()) as env, warnings.catch_warnings():
+        with self._source.open(self.n_envs) as copies, warnings.catch_warnings():
             # Warnings here may be about defaults that every run replaces.
             warnings.simplefilter("ignore")
             try:
-                self._algorithm.build(env, arguments)
+                self._algorithm.build(TrainingEnvs(copies), arguments)
             except Exception as error:
                 raise InputError(
                     f"SB3 cannot build {self._algorithm} on {self.env!r}: {error}"
