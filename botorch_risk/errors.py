@@ -26,6 +26,10 @@ class FitWarning(UserWarning):
     """A fit broke down, and the last good hyperparameters stay in use."""
 
 
+class UnusedTrialWarning(UserWarning):
+    """A trial has ended, but gives no evidence; the message says why."""
+
+
 def check_number(name: str, value: object, minimum: float = -math.inf) -> float:
     """Return `value` as a float, or refuse it unless finite and >= `minimum`."""
     if isinstance(value, bool) or not isinstance(value, Real):

@@ -3,11 +3,49 @@
 from __future__ import annotations
 
 import math
+import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
+from typing import Any
+
+import torch
+from torch import Tensor
 
 from botorch_risk.errors import InputError, check_number
+
+
+def run_seed(study_seed: int, number: int) -> int:
+    """The seed of a study's run: below 2^31, and different for every `number`.
+
+    Seeds lie far apart, because vectorised environments also use `seed + 1` and on.
+    """
+    start = zlib.crc32(str(study_seed).encode())
+    return (start + number * 1_327_217_885) % 2**31
+
+
+@dataclass(frozen=True)
+class RunSpec:
+    """How to carry out one run.
+
+    Attributes:
+        seed: The seed to train with.
+        replicate: How many runs of the same configuration came before; 0 if new.
+        steps: The training length, or None for the learner's full length.
+        reason: Why this run was chosen.
+    """
+
+    seed: int
+    replicate: int
+    steps: int | None
+    reason: str
+
+
+@dataclass(frozen=True, eq=False)
+class Run(RunSpec):
+    """A `RunSpec` with its configuration `x`, of shape `d`."""
+
+    x: Tensor
 
 
 @dataclass(frozen=True)
@@ -47,3 +85,73 @@ class Curve:
     def final(self) -> float:
         """The run's outcome: the last value, or NaN if the run diverged."""
         return self.values[-1] if math.isfinite(self.values[-1]) else math.nan
+
+
+def outcome_of(result: Any) -> float:
+    """The outcome in a number or a `Curve`; NaN if the run failed."""
+    if isinstance(result, Curve):
+        return result.final
+    try:
+        if isinstance(result, bool) or not hasattr(result, "__float__"):
+            raise TypeError
+        value = torch.as_tensor(result, dtype=torch.float64, device="cpu").item()
+    except (TypeError, ValueError, RuntimeError):
+        raise InputError(
+            "The result of a run must be one number (NaN if it failed) or a Curve, "
+            f"got {result!r:.200}."
+        ) from None
+    return value if math.isfinite(value) else math.nan
+
+
+@dataclass(frozen=True, eq=False)
+class Recommendation:
+    """The best configuration that has been run, in the user's units.
+
+    `mean`, `std` and `score` are the model's estimates, not statistics of `values`
+    alone, and they count each failed run as a bad outcome.
+
+    Attributes:
+        x: The configuration, of shape `d`.
+        mean: The expected outcome of a retraining.
+        std: The standard deviation between retrainings.
+        score: The value of the risk measure.
+        interval: A 90% interval of the score.
+        values: The outcome of each run of this configuration; NaN where it failed.
+        seeds: Their seeds; None where unknown.
+        parameters: The configuration by name. Empty without Ax.
+        trials: The Ax trials of those runs. Empty without Ax.
+    """
+
+    x: Tensor
+    mean: float
+    std: float
+    score: float
+    interval: tuple[float, float]
+    values: tuple[float, ...]
+    seeds: tuple[int | None, ...]
+    parameters: dict[str, Any] = field(default_factory=dict)
+    trials: tuple[int, ...] = ()
+
+    @property
+    def runs(self) -> int:
+        """How many runs this configuration has had, failed ones included."""
+        return len(self.values)
+
+    @property
+    def failure_rate(self) -> float:
+        """The share of its runs that failed."""
+        return sum(map(math.isnan, self.values)) / self.runs
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        values = ", ".join(
+            "failed" if math.isnan(v) else f"{v:.4g}" for v in self.values
+        )
+        failed = f", {self.failure_rate:.0%} failed" if self.failure_rate else ""
+        return (
+            f"Configuration  {self.parameters or self.x.tolist()}\n"
+            f"Mean           {self.mean:.4g}\n"
+            f"Spread (sd)    {self.std:.4g}\n"
+            f"Score          {self.score:.4g} (90% interval {low:.4g} to {high:.4g})\n"
+            f"Runs           {self.runs}{failed}: {values}"
+        )

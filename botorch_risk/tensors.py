@@ -1,0 +1,54 @@
+"""Reading users' numbers as tensors, and finding rows among other rows."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from botorch_risk.errors import InputError
+
+
+def as_double(name: str, value: Any, device: torch.device | str | None) -> Tensor:
+    """Copy `value` to a float64 tensor; with no `device`, a tensor keeps its own."""
+    if device is None:
+        device = value.device if isinstance(value, Tensor) else "cpu"
+    try:
+        tensor = torch.as_tensor(value, dtype=torch.float64, device=device)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers only: {error}") from None
+    return tensor.detach().clone()
+
+
+def as_bounds(value: Any, device: torch.device | str | None = None) -> Tensor:
+    """Read and check `2 x d` bounds. Equal bounds fix a dimension."""
+    bounds = as_double("bounds", value, device)
+    if bounds.ndim != 2 or len(bounds) != 2 or not bounds.numel():
+        raise InputError(
+            "bounds must have shape 2 x d (lower row, upper row), "
+            f"got {tuple(bounds.shape)}."
+        )
+    if not bounds.isfinite().all() or (bounds[0] > bounds[1]).any():
+        raise InputError(
+            f"bounds must be finite with lower <= upper, got {bounds.tolist()}."
+        )
+    return bounds
+
+
+def widths(bounds: Tensor) -> Tensor:
+    """The length of each side of a box; 1 for a fixed dimension."""
+    width = bounds[1] - bounds[0]
+    return torch.where(width > 0, width, 1.0)
+
+
+def find_rows(U: Tensor, rows: Tensor) -> Tensor:
+    """The position in `n x d` rows of each of `... x d` points, or -1.
+
+    Both are in the unit cube, where points closer than 1e-7 count as the same.
+    """
+    if not len(rows):
+        return torch.full(U.shape[:-1], -1, device=U.device)
+    U = U.detach()
+    nearest = (U @ rows.T).sub_(rows.square().sum(-1) / 2).argmax(-1)
+    return torch.where((U - rows[nearest]).abs().amax(-1) < 1e-7, nearest, -1)
