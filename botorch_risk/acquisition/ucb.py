@@ -1,0 +1,88 @@
+"""Upper confidence bounds on a risk-adjusted score, one point at a time."""
+
+from __future__ import annotations
+
+import math
+
+from botorch.acquisition import AcquisitionFunction
+from botorch.utils.transforms import t_batch_mode_transform
+from torch import Tensor
+
+from botorch_risk.errors import InputError, check_number
+from botorch_risk.models import HeteroscedasticGP
+from botorch_risk.risk import DEFAULT_RISK, MeanVariance, RiskMeasure, check_risk
+
+
+class RiskAcquisition(AcquisitionFunction):
+    """What the acquisitions on a risk-adjusted score share."""
+
+    model: HeteroscedasticGP
+
+    def __init__(
+        self,
+        model: HeteroscedasticGP,
+        risk: RiskMeasure = DEFAULT_RISK,
+        beta: float = 2.0,
+        maximize: bool = True,
+        X_pending: Tensor | None = None,
+    ) -> None:
+        if not isinstance(model, HeteroscedasticGP):
+            raise InputError(
+                f"{type(self).__name__} needs a model of the variance between runs, "
+                f"a HeteroscedasticGP; got a {type(model).__name__}."
+            )
+        super().__init__(model)
+        self.risk = check_risk(risk)
+        self.beta = check_number("beta", beta, minimum=0)
+        self.maximize = maximize
+        self.set_X_pending(X_pending)
+
+
+class RiskUCB(RiskAcquisition):
+    """The optimistic score, `ucb_f - penalty(max(lcb_v, 0))`.
+
+    Bounds are the posterior mean plus or minus `sqrt(beta)` sd, as in BoTorch's
+    `UpperConfidenceBound`. When minimising, f is the negated outcome, so that higher
+    values are better either way.
+
+    Args:
+        model: A fitted model.
+        risk: The risk measure.
+        beta: The weight of exploration.
+        maximize: Whether high outcomes are good.
+        X_pending: `m x d` runs under way, taken to come out as predicted.
+
+    Example:
+        >>> acquisition = RiskUCB(model, risk=MeanDownside(1.0), beta=2.0)
+        >>> x, value = optimize_acqf(acquisition, bounds, 1, 10, 512)
+    """
+
+    def set_X_pending(self, X_pending: Tensor | None = None) -> None:
+        super().set_X_pending(X_pending)
+        view = self.model
+        if X_pending is not None:
+            view = view.expecting(X_pending.detach().flatten(0, -2))
+        self._belief = view.belief
+
+    @t_batch_mode_transform(expected_q=1)  # type: ignore[arg-type]
+    def forward(self, X: Tensor) -> Tensor:
+        """Evaluate `batch x 1 x d` points, giving `batch` values."""
+        belief = self._belief(X.squeeze(-2), self.risk, self.maximize)
+        return belief.bound(math.sqrt(self.beta)).to(X)
+
+
+class MeanVarianceUCB(RiskUCB):
+    """RAHBO's acquisition, `ucb_f - alpha * max(lcb_v, 0)`; see `RiskUCB`.
+
+    `alpha` has units of 1 / Y. At `alpha = 0` this is GP-UCB.
+    """
+
+    def __init__(
+        self,
+        model: HeteroscedasticGP,
+        alpha: float,
+        beta: float = 2.0,
+        maximize: bool = True,
+        X_pending: Tensor | None = None,
+    ) -> None:
+        super().__init__(model, MeanVariance(alpha), beta, maximize, X_pending)

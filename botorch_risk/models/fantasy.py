@@ -1,0 +1,40 @@
+"""A batch of models, each conditioned on imagined runs, for look-ahead acquisitions."""
+
+from __future__ import annotations
+
+import torch
+from linear_operator.utils.cholesky import psd_safe_cholesky
+from torch import Tensor
+
+from botorch_risk.models.posterior import GaussianModel
+
+
+class FantasyModel(GaussianModel):
+    """The mean outcome of `parent`, given `batch x m x 1` runs at `... x m x d` points.
+
+    The runs have the parent's expected variance, unless `noise` gives another.
+    """
+
+    def __init__(
+        self, parent: GaussianModel, X: Tensor, Y: Tensor, noise: Tensor | None
+    ) -> None:
+        super().__init__()
+        self.parent, self.X, self.y = parent, X, Y.squeeze(-1).double()
+        self.noise = parent.run_variance(X) if noise is None else noise.squeeze(-1)
+
+    @property
+    def batch_shape(self) -> torch.Size:
+        return torch.broadcast_shapes(self.X.shape[:-2], self.y.shape[:-1])
+
+    def run_variance(self, X: Tensor) -> Tensor:
+        return self.parent.run_variance(X)
+
+    def mean_joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        m = self.X.shape[-2]
+        batch = torch.broadcast_shapes(self.X.shape[:-2], X.shape[:-2])
+        both = torch.cat([part.expand(*batch, -1, -1) for part in (self.X, X)], dim=-2)
+        mean, covariance = self.parent.mean_joint(both)
+        L = psd_safe_cholesky(covariance[..., :m, :m] + self.noise.diag_embed())
+        gain = torch.cholesky_solve(covariance[..., :m, m:], L).mT
+        mean = mean[..., m:] + (gain @ (self.y - mean[..., :m])[..., None])[..., 0]
+        return mean, covariance[..., m:, m:] - gain @ covariance[..., :m, m:]

@@ -1,0 +1,107 @@
+"""Fitting hyperparameters, starting from those that the model holds."""
+
+from __future__ import annotations
+
+import copy
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Protocol, TypeVar, runtime_checkable
+
+import numpy as np
+import torch
+from botorch.optim.utils.timeout import minimize_with_timeout
+from linear_operator.utils.errors import NanError, NotPSDError
+from torch import Tensor
+from torch.nn import Module
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
+
+from botorch_risk.errors import FitWarning, InputError
+from botorch_risk.models.form import Stage
+
+FIT_FAILED = "A fit did not converge; the last good hyperparameters stay in use."
+_LIMIT = 12.0  # On every parameter, most of which are logarithms.
+
+
+@runtime_checkable
+class Fittable(Protocol):
+    """A torch module that says what to maximise."""
+
+    def fit_stages(self) -> Iterator[Stage]: ...
+
+
+M = TypeVar("M", bound=Module)
+
+
+def fit_model(model: M, max_iterations: int = 60) -> M:
+    """Fit one of this package's models in place, by maximum a posteriori.
+
+    The fit starts from the model's hyperparameters, so it is quick after
+    `load_state_dict` or `condition_on_observations`. If it breaks down, they are
+    kept, with a `FitWarning`.
+
+    Args:
+        model: The model.
+        max_iterations: The most L-BFGS iterations for each of its GPs.
+
+    Returns:
+        The same model, in evaluation mode.
+    """
+    if not try_fit(model, max_iterations):
+        warnings.warn(FIT_FAILED, FitWarning, stacklevel=2)
+    return model
+
+
+def try_fit(model: Module, max_iterations: int) -> bool:
+    """Fit like `fit_model`, and return whether that worked instead of warning."""
+    if not isinstance(model, Fittable):
+        raise InputError(
+            f"fit_model fits botorch_risk's models, not a {type(model).__name__}; "
+            "use botorch.fit_gpytorch_mll for that."
+        )
+    before = copy.deepcopy(model.state_dict())
+    fitted = False
+    try:
+        for module, log_density in model.train().fit_stages():
+            _maximize(module, log_density, max_iterations)
+        fitted = True
+    except (NanError, NotPSDError):
+        pass
+    finally:
+        if not fitted:
+            model.load_state_dict(before)
+        model.eval()
+    return fitted
+
+
+def _maximize(
+    module: Module, log_density: Callable[[], Tensor], max_iterations: int
+) -> None:
+    parameters = list(module.parameters())
+    dtype, device = parameters[0].dtype, parameters[0].device
+
+    def assign(vector: np.ndarray) -> None:
+        vector_to_parameters(torch.tensor(vector, device=device), parameters)
+
+    def loss(vector: np.ndarray) -> tuple[float, np.ndarray]:
+        assign(vector)
+        with torch.enable_grad():
+            value = -log_density()
+            gradient = parameters_to_vector(torch.autograd.grad(value, parameters))
+        if not (value.isfinite() and gradient.isfinite().all()):
+            raise NanError("The marginal likelihood is not finite.")
+        return value.item(), gradient.cpu().numpy()
+
+    module.double().requires_grad_(True)
+    try:
+        start = parameters_to_vector(parameters).detach().cpu().numpy()
+        result = minimize_with_timeout(
+            loss,  # type: ignore[arg-type]
+            start,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=[(-_LIMIT, _LIMIT)] * len(start),
+            options={"maxiter": max_iterations, "ftol": 1e-6, "gtol": 1e-2},
+        )
+        assign(result.x)
+    finally:
+        module.requires_grad_(False).to(dtype)

@@ -1,0 +1,46 @@
+"""What a form of the heteroscedastic model provides, in standardised units."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from typing import Protocol
+
+import gpytorch
+from torch import Tensor
+
+from botorch_risk.models.replicates import Replicates
+
+# Hyperparameters to fit together, and the log posterior density that they maximise.
+Stage = tuple[gpytorch.Module, Callable[[], Tensor]]
+
+# No run is taken as exact: this share of the outcomes' variance keeps K regular.
+MIN_NOISE = 1e-6
+
+
+class Solution(Protocol):
+    """A form conditioned on data. `U` holds `... x q x d` points in the unit cube."""
+
+    def moments(self, U: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The marginal mean and sd of the mean outcome, then those of the variance."""
+
+    def mean_joint(self, U: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and covariance of the mean outcome."""
+
+    def variance_joint(self, U: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and covariance of the run-to-run variance."""
+
+    def expecting(self, U: Tensor) -> Solution:
+        """The solution if a run at each of `m x d` points came out as predicted."""
+
+
+class Form(gpytorch.Module, ABC):
+    """The hyperparameters of one way to model the mean and the variance."""
+
+    @abstractmethod
+    def stages(self, data: Replicates) -> Iterator[Stage]:
+        """The fits to make, in order; each may use the results of those before."""
+
+    @abstractmethod
+    def solve(self, data: Replicates) -> Solution:
+        """Condition on the data at the current hyperparameters."""

@@ -1,0 +1,253 @@
+"""A GP of the mean outcome and of the variance between runs."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, Self
+
+import torch
+from botorch.models.gpytorch import GPyTorchModel
+from botorch.models.model import FantasizeMixin, Model
+from botorch.models.transforms import Normalize
+from botorch.posteriors import GPyTorchPosterior
+from gpytorch.likelihoods import GaussianLikelihood
+from gpytorch.mlls import MarginalLogLikelihood
+from gpytorch.models import GP
+from torch import Tensor
+
+from botorch_risk.errors import InputError, UnsupportedError, check_number
+from botorch_risk.models.belief import Belief
+from botorch_risk.models.fantasy import FantasyModel
+from botorch_risk.models.fit import fit_model
+from botorch_risk.models.form import Solution, Stage
+from botorch_risk.models.plain import PlainForm
+from botorch_risk.models.posterior import GaussianModel, gaussian_posterior
+from botorch_risk.models.replicates import Replicates
+from botorch_risk.models.training import check_training_data, input_bounds
+from botorch_risk.risk import RiskMeasure
+from botorch_risk.tensors import find_rows, widths
+
+
+class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # type: ignore[misc]
+    """A model of the mean outcome f(x) and of the run-to-run variance v(x).
+
+    It takes one row per run, in raw units, and predicts in them. Equal rows of
+    `train_X` are replicates, and their counts may differ. Results have the device
+    and dtype of `train_X`; the linear algebra is always in float64.
+
+    Args:
+        train_X: `runs x d` configurations.
+        train_Y: `runs x 1` (or `runs`) outcomes.
+        train_Yvar: Their measurement variances where known, else NaN. A
+            configuration's noise is never taken to be below these.
+        bounds: `2 x d` bounds of the search; by default those of the data.
+        input_transform: A `Normalize` may give the bounds instead, as Ax does.
+        categorical: Dimensions whose whole numbers are labels with no order.
+        beta: The noise of a run is the upper bound of v, `sqrt(beta)` sd high.
+        index: If given, `train_X` holds each configuration once, and this holds
+            the row of each run. It saves finding the replicates.
+
+    Example:
+        >>> model = fit_model(HeteroscedasticGP(train_X, train_Y, bounds=bounds))
+        >>> model.posterior(X).mean, model.variance_posterior(X).mean
+    """
+
+    bounds: Tensor
+    offset: Tensor
+    scale: Tensor
+
+    def __init__(
+        self,
+        train_X: Tensor,
+        train_Y: Tensor,
+        train_Yvar: Tensor | None = None,
+        bounds: Tensor | None = None,
+        input_transform: Normalize | None = None,
+        *,
+        categorical: Sequence[int] = (),
+        beta: float = 1.0,
+        index: Tensor | None = None,
+    ) -> None:
+        super().__init__()
+        self._set_runs(*check_training_data(train_X, train_Y, train_Yvar, index))
+        X, y = self._X, self._y.double()
+        bounds = input_bounds(X, bounds, input_transform)
+        d = X.shape[1]
+        if bounds.shape[1] != d or not set(categorical) <= set(range(d)):
+            raise InputError(
+                f"train_X has {d} columns, which does not fit bounds of shape "
+                f"{tuple(bounds.shape)} and categorical={list(categorical)}."
+            )
+        sides = widths(bounds).tolist()
+        levels = [
+            round(sides[dim]) + 1 if dim in categorical else 0 for dim in range(d)
+        ]
+        self.form = PlainForm(levels, check_number("beta", beta, minimum=0))
+        spread, size = y.std(correction=0), y.abs().amax()
+        self.register_buffer("bounds", bounds)
+        self.register_buffer("offset", y.mean())
+        self.register_buffer(
+            "scale", torch.where(spread > 1e-14 * size, spread, size + (size == 0))
+        )
+        self.to(X).eval()
+
+    def variance_posterior(self, X: Tensor) -> GPyTorchPosterior:
+        """The posterior of the run-to-run variance, in units of Y squared.
+
+        It is Gaussian with a mean of at least zero; clamp samples and bounds at zero.
+        """
+        mean, covariance = self._solution.variance_joint(self._unit(X))
+        unit = self.scale.double().square()
+        return gaussian_posterior(
+            unit * mean, unit.square() * covariance, False, X.dtype
+        )
+
+    def mean_joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        mean, covariance = self._solution.mean_joint(self._unit(X))
+        scale = self.scale.double()
+        return self.offset + scale * mean, scale.square() * covariance
+
+    def run_variance(self, X: Tensor) -> Tensor:
+        return self.scale.double().square() * self._solution.moments(self._unit(X))[2]
+
+    def belief(self, X: Tensor, risk: RiskMeasure, maximize: bool = True) -> Belief:
+        """What the model believes of the score at each of `... x d` points."""
+        U = self._unit(X)
+        mean, mean_sd, variance, variance_sd = self._solution.moments(U)
+        sign, scale = 1 if maximize else -1, self.scale.double()
+        shapes = self._cached((risk, sign), lambda: self._summarise(sign).shapes(risk))
+        return Belief(
+            risk,
+            sign * (self.offset + scale * mean),
+            scale * mean_sd,
+            scale.square() * variance,
+            scale.square() * variance_sd,
+            shapes[find_rows(U, self.replicates.U)],
+        )
+
+    def expecting(self, X: Tensor) -> Self:
+        """A view of the model in which runs at `m x d` points came out as predicted.
+
+        Estimates stay and uncertainty shrinks, which spreads out parallel runs. The
+        view shares the hyperparameters, and is for predictions only.
+        """
+        solution = self._solution.expecting(self._unit(X))
+        view = copy.copy(self)
+        view._cache = {**self._cache, "solution": solution}
+        return view
+
+    def condition_on_observations(  # type: ignore[override]
+        self, X: Tensor, Y: Tensor, noise: Tensor | None = None, **kwargs: Any
+    ) -> Model:
+        """A new model with more runs, at the same hyperparameters.
+
+        Args:
+            X: `m x d` configurations, which may repeat earlier ones.
+            Y: `m x 1` outcomes.
+            noise: Their measurement variances, as `train_Yvar`.
+
+        Returns:
+            A `HeteroscedasticGP`. With batch dimensions, as from `fantasize`, it is
+            a batched model of the mean in which the variance stays as it is.
+        """
+        if kwargs:
+            raise UnsupportedError(f"Unknown arguments: {sorted(kwargs)}.")
+        self._unit(X)
+        if X.ndim > 2 or Y.ndim > 2:
+            return FantasyModel(self, X, Y, noise)
+        if not len(X) and not len(Y):
+            return copy.deepcopy(self)
+        X, index, y, known = check_training_data(X.to(self._X), Y, noise, None)
+        model = copy.deepcopy(self)
+        model._set_runs(
+            *check_training_data(
+                torch.cat([self._X[self._index], X[index]]),
+                torch.cat([self._y, y]),
+                torch.cat([self._known, known]),
+                None,
+            )
+        )
+        return model
+
+    @property
+    def replicates(self) -> Replicates:
+        """The training data by configuration, in standardised units."""
+        return self._cached("replicates", lambda: self._summarise(1))
+
+    def fit_stages(self) -> Iterator[Stage]:
+        """What `fit_model` maximises."""
+        return self.form.stages(self.replicates)
+
+    # The rest is what BoTorch, GPyTorch and Ax expect of a model.
+
+    @property
+    def batch_shape(self) -> torch.Size:
+        return torch.Size()
+
+    @property
+    def train_inputs(self) -> tuple[Tensor]:
+        return (self._X[self._index],)
+
+    @property
+    def train_targets(self) -> Tensor:
+        return self._y
+
+    @property
+    def likelihood(self) -> GaussianLikelihood:
+        """Marks the noise as Gaussian, so that callers can build an MLL to fit by."""
+        return GaussianLikelihood()
+
+    def custom_fit(self, mll: MarginalLogLikelihood, **options: Any) -> Any:
+        """Let `fit_gpytorch_mll` run `fit_model`."""
+        if given := [name for name, value in options.items() if value]:
+            raise UnsupportedError(f"HeteroscedasticGP's fit does not take {given}.")
+        fit_model(self)
+        return mll.eval()
+
+    def forward(self, X: Tensor) -> Any:
+        return gaussian_posterior(*self.mean_joint(X), False, X.dtype).distribution
+
+    def load_state_dict(  # type: ignore[override]
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> Any:
+        # GPyTorchModel's version re-transforms stored targets; ours are kept raw.
+        return torch.nn.Module.load_state_dict(self, state_dict, strict, assign)
+
+    def _clear_cache(self) -> None:
+        self._cache: dict[Any, Any] = {}
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        self._set_runs(*map(fn, (self._X, self._index, self._y, self._known)))
+        return super()._apply(fn, recurse)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**super().__getstate__(), "_cache": {}}
+
+    def _set_runs(self, X: Tensor, index: Tensor, y: Tensor, known: Tensor) -> None:
+        self._X, self._index, self._y, self._known = X, index, y, known
+        self._clear_cache()
+
+    def _cached(self, key: Any, compute: Callable[[], Any]) -> Any:
+        if key not in self._cache:
+            with torch.no_grad():
+                self._cache[key] = compute()
+        return self._cache[key]
+
+    @property
+    def _solution(self) -> Solution:
+        return self._cached("solution", lambda: self.form.solve(self.replicates))
+
+    def _summarise(self, sign: int) -> Replicates:
+        scale = self.scale.double()
+        y = sign * (self._y.double() - self.offset) / scale
+        known = self._known.double() / scale.square()
+        return Replicates.of(self._unit(self._X), self._index, y, known)
+
+    def _unit(self, X: Tensor) -> Tensor:
+        if X.shape[-1:] != self.bounds.shape[-1:]:
+            raise InputError(
+                f"X must have {self.bounds.shape[-1]} columns, got {tuple(X.shape)}."
+            )
+        width = self._cached("width", lambda: widths(self.bounds.double()))
+        return (X.double() - self.bounds[0]) / width

@@ -1,0 +1,71 @@
+"""Checking the training data of a model."""
+
+from __future__ import annotations
+
+import torch
+from botorch.models.transforms import Normalize
+from torch import Tensor
+
+from botorch_risk.errors import InputError, UnsupportedError
+from botorch_risk.tensors import as_bounds
+
+# An exact GP takes cubic time and square memory in the configurations.
+MAX_CONFIGURATIONS = 5000
+
+
+def check_training_data(
+    X: Tensor, Y: Tensor, Yvar: Tensor | None, index: Tensor | None
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """Check and copy runs, and find their replicates.
+
+    Returns:
+        The distinct configurations, and for each run its row among them, its outcome
+        and its measurement variance (0 if unknown).
+    """
+    if not (isinstance(X, Tensor) and isinstance(Y, Tensor) and X.is_floating_point()):
+        raise InputError("train_X and train_Y must be floating-point tensors.")
+    if X.ndim != 2 or not X.numel():
+        raise InputError(
+            f"train_X must have shape runs x d, not empty; got {tuple(X.shape)}."
+        )
+    runs = len(X if index is None else index)
+    Yvar = torch.zeros_like(Y) if Yvar is None else Yvar
+    for name, column in (("train_Y", Y), ("train_Yvar", Yvar)):
+        if column.shape not in ((runs,), (runs, 1)):
+            raise InputError(
+                f"{name} must have shape {runs} x 1, got {tuple(column.shape)}."
+            )
+    y, known = (column.detach().to(X).flatten().clone() for column in (Y, Yvar))
+    if not (X.isfinite().all() and y.isfinite().all()):
+        raise InputError(
+            "train_X and train_Y must be finite. Give failed runs a bad outcome, "
+            "or let RiskAverseOptimizer do so."
+        )
+    if ((known < 0) | known.isinf()).any():
+        raise InputError("train_Yvar must be finite and non-negative, or NaN.")
+    if index is None:
+        X, index = X.detach().unique(dim=0, return_inverse=True)
+    elif index.min() < 0 or index.max() >= len(X) or len(index.unique()) != len(X):
+        raise InputError("index must name each row of train_X, and nothing else.")
+    if len(X) > MAX_CONFIGURATIONS:
+        raise InputError(
+            f"The limit is {MAX_CONFIGURATIONS} distinct configurations, got {len(X)}."
+        )
+    return X.detach().clone(), index, y, known.nan_to_num()
+
+
+def input_bounds(
+    X: Tensor, bounds: Tensor | None, input_transform: Normalize | None
+) -> Tensor:
+    """The bounds that were given either way, or else those of the data."""
+    if input_transform is not None:
+        if type(input_transform) is not Normalize or bounds is not None:
+            raise UnsupportedError(
+                "The only input transform is a Normalize, in place of bounds. "
+                "Apply others to the data beforehand."
+            )
+        if not input_transform.learn_bounds:
+            bounds = input_transform.bounds
+    if bounds is None:
+        bounds = torch.stack([X.amin(0), X.amax(0)])
+    return as_bounds(bounds, X.device)
