@@ -1,0 +1,48 @@
+"""Tune noisy learners for configurations that are good and dependable."""
+
+from typing import TYPE_CHECKING, Any
+
+from botorch_risk.errors import (
+    FitWarning,
+    InputError,
+    NoRecommendationError,
+    RiskError,
+    UnsupportedError,
+)
+from botorch_risk.optimizer import RiskAverseOptimizer
+from botorch_risk.risk import CVaR, MeanDownside, MeanStd, MeanVariance, RiskMeasure
+from botorch_risk.runs import Curve, Recommendation, Run, RunSpec
+from botorch_risk.space import Space
+
+if TYPE_CHECKING:
+    from botorch_risk.study import Study, tune
+
+__all__ = [
+    "CVaR",
+    "Curve",
+    "FitWarning",
+    "InputError",
+    "MeanDownside",
+    "MeanStd",
+    "MeanVariance",
+    "NoRecommendationError",
+    "Recommendation",
+    "RiskAverseOptimizer",
+    "RiskError",
+    "RiskMeasure",
+    "Run",
+    "RunSpec",
+    "Space",
+    "Study",
+    "UnsupportedError",
+    "tune",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # These two need Ax, which takes seconds to import.
+    if name in ("Study", "tune"):
+        from botorch_risk import study
+
+        return getattr(study, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

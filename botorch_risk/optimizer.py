@@ -1,0 +1,208 @@
+"""Ask, tell and recommend on tensors."""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Mapping, Sequence
+from statistics import NormalDist
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from botorch_risk.errors import InputError, check_number
+from botorch_risk.policies import Policy, Situation, policy_or_default
+from botorch_risk.policies.evidence import Evidence
+from botorch_risk.policies.history import History, Result
+from botorch_risk.policies.problem import Problem
+from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
+from botorch_risk.runs import Curve, Recommendation, Run, outcome_of, run_seed
+from botorch_risk.space import Space
+from botorch_risk.tensors import as_double
+
+_Z_90 = NormalDist().inv_cdf(0.95)
+
+
+class RiskAverseOptimizer:
+    """Finds a configuration that is good and dependable, one run at a time.
+
+    Args:
+        bounds: `2 x d` bounds, or a `Space`.
+        risk: How the runs of a configuration are scored.
+        policy: How runs are chosen.
+        candidates: `n x d` rows to which the search is restricted.
+        seed: Decides every suggestion and the seed of every run.
+        maximize: Whether high outcomes are good.
+        failure_value: The outcome that a failed run counts as. By default it lies as
+            far beyond the worst outcome seen as the best lies on the other side.
+        device: Where to compute; by default, where `bounds` is.
+
+    Example:
+        >>> optimizer = RiskAverseOptimizer([[0.0], [2.0]])
+        >>> for _ in range(100):
+        ...     run = optimizer.ask_run()
+        ...     optimizer.tell(run, train(run.x, run.seed))
+        >>> optimizer.recommend().x
+    """
+
+    def __init__(
+        self,
+        bounds: Space | Tensor | Sequence[Sequence[float]],
+        risk: RiskMeasure = DEFAULT_RISK,
+        policy: Policy | None = None,
+        candidates: Tensor | None = None,
+        seed: int = 0,
+        *,
+        maximize: bool = True,
+        failure_value: float | None = None,
+        device: torch.device | str | None = None,
+    ) -> None:
+        if isinstance(bounds, Space) and device is not None:
+            raise InputError("Give the device to the Space, not beside it.")
+        space = bounds if isinstance(bounds, Space) else Space(bounds, device=device)
+        self.space = space if candidates is None else space.among(candidates)
+        self.problem = Problem(self.space, risk, maximize, failure_value, seed)
+        self.policy = policy_or_default(policy)
+        self.history = History(self.space)
+        # All that a decision depends on besides the history, as JSON.
+        self.state: dict[str, Any] = {"asked": 0, "fits": {}, "memory": {}}
+        self._evidence: Evidence | None = None
+        self._constraint_count: int | None = None
+
+    def ask(self) -> Tensor:
+        """The configuration to run next, of shape `d`. It is pending until told."""
+        return self.ask_run().x
+
+    def ask_run(self, fixed: Mapping[int, float] | None = None) -> Run:
+        """The next run in full, with some dimensions `fixed` if wanted."""
+        seed = run_seed(self.problem.seed, self.state["asked"])
+        situation = Situation(
+            self.evidence,
+            self.space.fix(fixed) if fixed else self.space,
+            seed,
+            copy.deepcopy(self.state["memory"]),
+        )
+        with torch.no_grad():
+            choice = self.policy.choose(situation)
+        row = self.history.add(choice.x)
+        replicate = self.history.count(row)
+        self.history.pending[seed] = row
+        self.state = {
+            "asked": self.state["asked"] + 1,
+            "fits": situation.evidence.fits_to_keep(),
+            "memory": situation.memory,
+        }
+        return Run(seed, replicate, choice.steps, choice.reason, self._point(row))
+
+    def tell(
+        self,
+        run: Run | Tensor | Sequence[float],
+        result: float | Tensor | Curve,
+        *,
+        seconds: float | None = None,
+        constraints: Sequence[float] = (),
+    ) -> None:
+        """Report a finished run.
+
+        Args:
+            run: What was asked, or any configuration in the space.
+            result: Its outcome or learning curve. NaN or inf means that it failed.
+            seconds: What it cost; by default the curve's own `seconds`.
+            constraints: One value for each outcome constraint. A configuration is
+                feasible if each has a mean of at most 0. A failed run needs none.
+        """
+        x, seed = self._identify(run)
+        value = outcome_of(result)
+        curve = result if isinstance(result, Curve) else None
+        if seconds is not None:
+            seconds = check_number("seconds", seconds, minimum=0)
+        elif curve is not None:
+            seconds = curve.seconds
+        slacks = tuple(map(outcome_of, constraints))
+        counted = bool(slacks) or not math.isnan(value)
+        if counted and self._constraint_count not in (None, len(slacks)):
+            raise InputError(
+                f"Earlier runs had {self._constraint_count} constraint values, "
+                f"but this one has {len(slacks)}."
+            )
+        row = self.history.add(x)
+        self.history.record(row, Result(value, seed, slacks, 0.0, seconds, curve))
+        if seed is not None:
+            del self.history.pending[seed]
+        if counted:
+            self._constraint_count = len(slacks)
+
+    def cancel(self, run: Run | Tensor | Sequence[float]) -> None:
+        """Withdraw a pending run that was lost. It is no evidence either way."""
+        _, seed = self._identify(run)
+        if seed is None:
+            raise InputError("No run of that configuration is pending.")
+        self.history.dropped[self.history.pending.pop(seed)] += 1
+
+    def recommend(self) -> Recommendation:
+        """The best configuration that has been run. This changes no later choice.
+
+        Raises:
+            NoRecommendationError: If there is none; the message says why.
+        """
+        evidence, sign = self.evidence, self.problem.sign
+        allowed, belief = evidence.recommendable(), evidence.belief
+        best = torch.where(allowed, self.policy.merit(belief), -math.inf).argmax()
+        row = int(evidence.visited[best])
+        low, high = sorted(
+            sign * float(belief.quantile(z)[best]) for z in (-_Z_90, _Z_90)
+        )
+        results = self.history.results[row]
+        return Recommendation(
+            x=self._point(row),
+            mean=sign * float(belief.mean[best]),
+            std=float(belief.variance[best].sqrt()),
+            score=sign * float(belief.score[best]),
+            interval=(low, high),
+            values=tuple(result.value for result in results),
+            seeds=tuple(result.seed for result in results),
+        )
+
+    @property
+    def evidence(self) -> Evidence:
+        """The models of the runs finished so far."""
+        if self._evidence is None or self._evidence.finished != self.history.finished:
+            self._evidence = Evidence(
+                self.problem,
+                self.history,
+                self.policy.model_options,
+                self.state["fits"],
+            )
+        return self._evidence
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_evidence": None}
+
+    def _point(self, row: int) -> Tensor:
+        return self.history.X[row].to(self.space.dtype, copy=True)
+
+    def _identify(
+        self, run: Run | Tensor | Sequence[float]
+    ) -> tuple[Tensor, int | None]:
+        """A checked configuration, and the seed of its pending run if it has one."""
+        pending = self.history.pending
+        x = as_double("x", run.x if isinstance(run, Run) else run, self.space.device)
+        if x.shape != (self.space.dim,):
+            raise InputError(
+                f"x must have shape ({self.space.dim},), got {tuple(x.shape)}."
+            )
+        row = self.history.find(x)
+        if isinstance(run, Run):
+            if row is None or pending.get(run.seed) != row:
+                raise InputError(
+                    f"The run with seed {run.seed} is not pending: it was told "
+                    "before, or asked of another optimizer."
+                )
+            return x, run.seed
+        if row is None and not self.space.contains(x[None]):
+            raise InputError(
+                f"x = {x.tolist()} is outside the search space, whose bounds are "
+                f"{self.space.bounds.tolist()}."
+            )
+        return x, next((seed for seed, at in pending.items() if at == row), None)

@@ -1,0 +1,19 @@
+"""Policies: what to run next, and what to report."""
+
+from botorch_risk.errors import InputError
+from botorch_risk.policies.base import Policy
+from botorch_risk.policies.rahbo import ERAHBO, RAHBO
+from botorch_risk.policies.situation import Choice, Situation
+
+__all__ = ["ERAHBO", "RAHBO", "Choice", "Policy", "Situation"]
+
+POLICIES = (ERAHBO, RAHBO)
+
+
+def policy_or_default(policy: Policy | None) -> Policy:
+    """Return `policy`, or the default for None; refuse anything else."""
+    if policy is None:
+        return ERAHBO()
+    if not isinstance(policy, Policy):
+        raise InputError(f"policy must be a policy such as ERAHBO(), got {policy!r}.")
+    return policy

@@ -1,0 +1,32 @@
+"""What every policy provides."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from torch import Tensor
+
+from botorch_risk.models import Belief
+from botorch_risk.policies.situation import Choice, Situation
+
+
+class Policy(ABC):
+    """Decides what to run next and what to report.
+
+    Subclasses are frozen dataclasses of settings. What they must remember between
+    decisions goes into `Situation.memory`, which is stored with the study.
+    """
+
+    @property
+    def model_options(self) -> dict[str, Any]:
+        """The keywords of the `HeteroscedasticGP` that this policy decides by."""
+        return {}
+
+    @abstractmethod
+    def choose(self, situation: Situation) -> Choice:
+        """The next run."""
+
+    @abstractmethod
+    def merit(self, belief: Belief) -> Tensor:
+        """The reporting rule: the visited configuration of highest merit is best."""

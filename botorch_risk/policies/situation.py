@@ -1,0 +1,122 @@
+"""Everything that a policy may consult for one decision, and the moves it can make."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from botorch_risk.acquisition.feasibility import log_feasibility, weigh_by_feasibility
+from botorch_risk.models import HeteroscedasticGP
+from botorch_risk.optim import maximize_acquisition
+from botorch_risk.policies.evidence import Evidence
+from botorch_risk.space import Space
+from botorch_risk.tensors import find_rows
+
+_NEAR_LEADERS = 4
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A decision: the configuration to run, why, and for how long (None: in full)."""
+
+    x: Tensor
+    reason: str
+    steps: int | None = None
+
+
+class Situation:
+    """The state of a study at one decision.
+
+    Args:
+        evidence: What its finished runs say.
+        space: Where this run may lie; the study's space, perhaps with fixed parameters.
+        seed: The source of all randomness in this decision.
+        memory: The policy's own notes, as JSON. It may change them.
+    """
+
+    def __init__(
+        self, evidence: Evidence, space: Space, seed: int, memory: dict[str, Any]
+    ) -> None:
+        self.evidence, self.space, self.seed, self.memory = (
+            evidence,
+            space,
+            seed,
+            memory,
+        )
+        self.history, self.risk = evidence.history, evidence.problem.risk
+
+    @cached_property
+    def runnable(self) -> Tensor:
+        """Which of the history's configurations may be run now."""
+        runnable = self.space.contains(self.history.X)
+        for row, dropped in enumerate(self.history.dropped):
+            if dropped and self.history.given_up(row):
+                runnable[row] = False
+        return runnable
+
+    @cached_property
+    def model(self) -> HeteroscedasticGP:
+        """The model, expecting the pending runs and those that were only dropped."""
+        history = self.history
+        rows = list(history.pending.values())
+        rows += [
+            row
+            for row, dropped in enumerate(history.dropped)
+            if dropped and not history.results[row]
+        ]
+        model = self.evidence.model
+        return model.expecting(history.X[rows]) if rows else model
+
+    def exploring(self, initial: int) -> bool:
+        """Whether it is too early for a model to choose."""
+        return len(self.history.X) < initial or not self.evidence.informative
+
+    def spread_out(self) -> Choice:
+        """The first new point of the study's Sobol design, or else the least run."""
+        space, history = self.space, self.history
+        design = space.sample(2 * len(history.X) + 32, self.evidence.problem.seed)
+        rows = find_rows(space.unit(design), space.unit(history.X)).tolist()
+        if -1 in rows:
+            return Choice(design[rows.index(-1)], "initial")
+        row = min(rows, key=lambda row: history.count(row) + history.dropped[row])
+        return Choice(history.X[row], "initial")
+
+    def constrained(self, value: Tensor, X: Tensor) -> Tensor:
+        """Scores at `... x d` points, on a scale that weighs in outcome constraints."""
+        evidence = self.evidence
+        if not evidence.constraints:
+            return value
+        return weigh_by_feasibility(
+            value,
+            log_feasibility(evidence.constraints, X),
+            evidence.belief.score.min(),
+            evidence.model.scale,
+        )
+
+    def search(
+        self, acquisition: Callable[[Tensor], Tensor], exclude: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """The best point, visited or new, and its `constrained` value."""
+
+        def objective(X: Tensor) -> Tensor:
+            return self.constrained(acquisition(X), X.squeeze(-2))
+
+        evidence = self.evidence
+        scores = self.constrained(evidence.belief.score, evidence.X)
+        leaders = scores.argsort(descending=True, stable=True)[:_NEAR_LEADERS]
+        barred = self.history.X[~self.runnable]
+        if exclude is not None:
+            barred = torch.cat([barred, exclude])
+        return maximize_acquisition(
+            objective,
+            self.space,
+            self.seed,
+            near=evidence.X[leaders],
+            include=self.history.X[self.runnable],
+            exclude=barred if len(barred) else None,
+        )
