@@ -1,0 +1,48 @@
+"""What a node stores with each trial, in its generator run's `gen_metadata`."""
+
+from __future__ import annotations
+
+from dataclasses import fields
+from typing import Any
+
+from ax.core.base_trial import BaseTrial
+from ax.core.generator_run import GeneratorRun
+
+from botorch_risk.errors import UnsupportedError
+from botorch_risk.runs import RunSpec
+
+FORMAT_VERSION = 1
+_KEY = "botorch_risk"
+_SPEC_FIELDS = [field.name for field in fields(RunSpec)]
+
+
+def check_version(version: int) -> None:
+    """Refuse what a later release has stored."""
+    if version > FORMAT_VERSION:
+        raise UnsupportedError(
+            f"This study has format {version}, and this botorch_risk reads up to "
+            f"{FORMAT_VERSION}. Upgrade botorch_risk."
+        )
+
+
+def to_metadata(spec: RunSpec, setting: str, state: dict[str, Any]) -> dict[str, Any]:
+    """The run's spec, and the optimizer's state, which is valid in that `setting`."""
+    ours = {"version": FORMAT_VERSION, "setting": setting, "state": state}
+    return {**{name: getattr(spec, name) for name in _SPEC_FIELDS}, _KEY: ours}
+
+
+def stored_spec(trial: BaseTrial) -> RunSpec | None:
+    """The spec of a trial that one of our nodes generated."""
+    for generator_run in trial.generator_runs:
+        if _KEY in (metadata := generator_run.gen_metadata or {}):
+            return RunSpec(*(metadata[name] for name in _SPEC_FIELDS))
+    return None
+
+
+def stored_state(runs: list[GeneratorRun], setting: str) -> dict[str, Any]:
+    """The latest optimizer state; empty if there is none or the setting has changed."""
+    for generator_run in reversed(runs):
+        if ours := (generator_run.gen_metadata or {}).get(_KEY):
+            check_version(ours["version"])
+            return ours["state"] if ours["setting"] == setting else {}
+    return {}

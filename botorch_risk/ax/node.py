@@ -1,0 +1,194 @@
+"""The generation node that puts a policy behind Ax's clients."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NoReturn
+
+from ax.core.arm import Arm
+from ax.core.data import Data
+from ax.core.experiment import Experiment
+from ax.core.generator_run import GeneratorRun
+from ax.core.observation import ObservationFeatures
+from ax.generation_strategy.external_generation_node import ExternalGenerationNode
+from ax.generation_strategy.transition_criterion import TransitionCriterion
+
+from botorch_risk.ax.metadata import to_metadata
+from botorch_risk.ax.predictions import RiskAdapter, best_arm_predictions
+from botorch_risk.ax.reading import Reading
+from botorch_risk.errors import NoRecommendationError, RiskError, UnsupportedError
+from botorch_risk.optimizer import RiskAverseOptimizer
+from botorch_risk.policies import Policy, policy_or_default
+from botorch_risk.policies.problem import check_settings
+from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
+
+
+class _Cache:
+    """Work kept while the experiment stays the same; never copied or compared."""
+
+    def __init__(self) -> None:
+        self.key: Any = None
+        self.data: Data | None = None
+        self.reading: Reading | None = None
+        self.adapter: RiskAdapter | None = None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Cache)
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        return _Cache, ()
+
+
+class AdaptiveReplicationNode(ExternalGenerationNode):
+    """Chooses, for each trial, a new configuration or another seed of an old one.
+
+    One trial is one training run; `run_spec` gives its seed. The node uses every
+    trial of the experiment, wherever it came from, and keeps no state of its own.
+
+    Args:
+        risk: How the runs of a configuration are scored.
+        policy: How runs are chosen.
+        seed: Decides every suggestion and the seed of every run.
+        failure_value: The objective's value that a failed run counts as; see
+            `RiskAverseOptimizer`.
+        name: The node's name in its strategy.
+        transition_criteria: When to hand over to another node.
+
+    Example:
+        >>> node = AdaptiveReplicationNode(risk=MeanDownside(1.0), seed=0)
+        >>> client.set_generation_strategy(GenerationStrategy(nodes=[node]))
+    """
+
+    def __init__(
+        self,
+        risk: RiskMeasure = DEFAULT_RISK,
+        policy: Policy | None = None,
+        seed: int = 0,
+        *,
+        failure_value: float | None = None,
+        name: str = "AdaptiveReplication",
+        transition_criteria: Sequence[TransitionCriterion] | None = None,
+    ) -> None:
+        check_settings(risk, failure_value, seed)
+        # Deduplication would turn replicates into Sobol points.
+        super().__init__(
+            name, should_deduplicate=False, transition_criteria=transition_criteria
+        )
+        self.risk, self.policy = risk, policy_or_default(policy)
+        self.seed, self.failure_value = seed, failure_value
+        self.fit_time_since_gen = 0.0
+        self._cache = _Cache()
+
+    def read(self, experiment: Experiment, data: Data | None = None) -> Reading:
+        """The experiment as it stands now."""
+        data = experiment.lookup_data() if data is None else data
+        settings: dict[str, Any] = {
+            "risk": self.risk,
+            "policy": self.policy,
+            "seed": self.seed,
+            "failure_value": self.failure_value,
+        }
+        space = experiment.search_space
+        key = (
+            settings,
+            repr((space, space.backfill_values(), experiment.optimization_config)),
+            [
+                (t.status, len(t.arms), len(t.abandoned_arms))
+                for t in experiment.trials.values()
+            ],
+        )
+        cache = self._cache
+        if cache.reading is None or cache.data is not data or cache.key != key:
+            reading = Reading(
+                experiment, data, partial(RiskAverseOptimizer, **settings)
+            )
+            cache.key, cache.data, cache.reading, cache.adapter = (
+                key,
+                data,
+                reading,
+                None,
+            )
+        return cache.reading
+
+    def gen(
+        self,
+        *,
+        experiment: Experiment,
+        pending_observations: dict[str, list[ObservationFeatures]] | None,
+        skip_fit: bool = False,
+        data: Data | None = None,
+        n: int | None = None,
+        **gs_gen_kwargs: Any,
+    ) -> GeneratorRun:
+        """Suggest one run. Ax sets `skip_fit` for all but the first of a batch."""
+        start = time.monotonic()
+        if n not in (None, 1):
+            raise UnsupportedError(
+                f"One trial is one run, so a trial of {n} arms cannot be generated. "
+                "Ask for several trials instead."
+            )
+        features = experiment.search_space.get_disabled_parameter_fixed_features(
+            gs_gen_kwargs.get("fixed_features")
+        )
+        reading = self._cache.reading if skip_fit else None
+        fresh = reading is None
+        reading = reading or self.read(experiment, data)
+        self._cache.key = None  # From here on it holds runs that have no trial yet.
+        if fresh:
+            for pending in next(iter((pending_observations or {}).values()), []):
+                if pending.trial_index is None:
+                    reading.expect(pending.parameters)
+        run, parameters = reading.ask(features.parameters if features else {})
+        best = None
+        with suppress(NoRecommendationError):
+            best = best_arm_predictions(reading, experiment)
+        return GeneratorRun(
+            arms=[Arm(parameters)],
+            best_arm_predictions=best,
+            gen_time=time.monotonic() - start,
+            generator_key=self.name,
+            generation_node_name=self.name,
+            gen_metadata=to_metadata(run, reading.setting, reading.optimizer.state),
+        )
+
+    @property
+    def _fitted_adapter(self) -> RiskAdapter | None:  # type: ignore[override]
+        """An adapter on the experiment as it stands, once a run has succeeded.
+
+        Ax fetches this just before it reads the best arm from the last trial, and it
+        falls back on the luckiest run where that trial names none, as an attached one
+        does not. So the last trial's best arm is brought up to date here.
+        """
+        strategy = self._generation_strategy
+        if strategy is None or strategy._experiment is None:
+            return None
+        experiment = strategy.experiment
+        try:
+            reading = self.read(experiment)
+        except RiskError:  # Ax also comes here while saving, which must always work.
+            return None
+        if self._cache.adapter is None and reading.optimizer.evidence.succeeded.any():
+            self._cache.adapter = RiskAdapter(experiment, reading)
+            for run in experiment.trials[max(experiment.trials)].generator_runs[:1]:
+                with suppress(NoRecommendationError):
+                    run._best_arm_predictions = best_arm_predictions(
+                        reading, experiment
+                    )
+        return self._cache.adapter
+
+    def update_generator_state(self, experiment: Experiment, data: Data) -> None:
+        self.read(experiment, data)
+
+    def get_next_candidate(self, pending_parameters: list[Any]) -> NoReturn:
+        raise UnsupportedError(
+            "Use gen(): a list of parameters cannot hold replicates."
+        )
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}(risk={self.risk}, policy={self.policy}, "
+            f"seed={self.seed}, name={self.name!r})"
+        )

@@ -1,0 +1,125 @@
+"""An experiment's optimization config and data, as the results of runs."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+import numpy as np
+from ax.core.data import MAP_KEY, Data
+from ax.core.experiment import Experiment
+from ax.core.outcome_constraint import OutcomeConstraint
+from ax.core.types import ComparisonOp
+
+from botorch_risk.errors import InputError, UnsupportedError
+from botorch_risk.policies.history import Result
+
+# The mean and SEM of each metric of one run, by metric signature.
+Metrics = Mapping[str, tuple[float, float]]
+
+
+def final_metrics(data: Data) -> dict[tuple[int, str], Metrics]:
+    """The last value of each metric, by trial and arm. One without a step is last."""
+    frame = data.full_df
+    if MAP_KEY in frame:
+        frame = frame.sort_values(MAP_KEY, kind="stable", na_position="last")
+    means = frame["mean"].to_numpy(dtype=float)
+    sems = frame["sem"].to_numpy(dtype=float)
+    final: dict[tuple[int, str], dict[str, tuple[float, float]]] = defaultdict(dict)
+    for trial, arm, metric, mean, sem in zip(
+        *(frame[c].tolist() for c in ("trial_index", "arm_name", "metric_signature")),
+        map(_as_stored, means.tolist()),
+        map(_as_stored, np.nan_to_num(sems, posinf=0).tolist()),
+        strict=True,
+    ):
+        final[trial, arm][metric] = mean, sem
+    return dict(final)
+
+
+def _as_stored(value: float) -> float:
+    """Round as Ax's stores do, so that a reloaded study sees the same numbers.
+
+    Small values would lose too much, and stay as they are.
+    """
+    return round(value, 10) if abs(value) > 1e-4 else value
+
+
+class Outcomes:
+    """Turns the metrics of a run into its objective and constraint values.
+
+    A single metric keeps its own sign, and is minimised if its weight is negative.
+    A scalarised objective is the value of its expression, which is maximised.
+
+    Attributes:
+        weights: The objective's weight of each metric, by signature.
+        maximize: Whether high values of that weighted sum are good.
+    """
+
+    def __init__(
+        self, experiment: Experiment, final: Mapping[tuple[int, str], Metrics]
+    ) -> None:
+        config = experiment.optimization_config
+        if config is None:
+            raise InputError("The experiment has no objective; configure one first.")
+        if config.is_moo_problem:
+            raise UnsupportedError(
+                f"Several objectives ({config.objective.expression}) are not "
+                "supported. Use a weighted sum, or make some outcome constraints."
+            )
+        self.weights = dict(sorted(config.objective.metric_weights))
+        self.maximize = len(self.weights) > 1 or min(self.weights.values()) > 0
+        if not self.maximize:
+            self.weights = {name: -weight for name, weight in self.weights.items()}
+        self.constraints = [
+            _as_slack(constraint, experiment, final)
+            for constraint in sorted(config.outcome_constraints, key=str)
+        ]
+
+    def missing(self, metrics: Metrics) -> list[str]:
+        """The objective's metrics that a run lacks."""
+        return [name for name in self.weights if name not in metrics]
+
+    def result(self, metrics: Metrics, seed: int | None) -> Result:
+        """The result of a run; it has failed if its objective is not finite."""
+        value = _weighted_sum(self.weights, metrics)
+        slacks = tuple(
+            _weighted_sum(weights, metrics) - bound
+            for weights, bound in self.constraints
+        )
+        if math.isnan(value):
+            return Result(value, seed, slacks)
+        known = sum((w * metrics[name][1]) ** 2 for name, w in self.weights.items())
+        return Result(value, seed, slacks, known)
+
+
+def _weighted_sum(weights: Mapping[str, float], metrics: Metrics) -> float:
+    total = sum(w * metrics.get(name, (math.nan,))[0] for name, w in weights.items())
+    return total if math.isfinite(total) else math.nan
+
+
+def _as_slack(
+    constraint: OutcomeConstraint,
+    experiment: Experiment,
+    final: Mapping[tuple[int, str], Metrics],
+) -> tuple[dict[str, float], float]:
+    """A constraint as `weighted sum <= bound`."""
+    weights, bound = dict(constraint.metric_weights), constraint.bound
+    if constraint.relative:
+        name = experiment.status_quo.name if experiment.status_quo else None
+        baseline: Sequence[float] = [
+            value
+            for (trial, arm), metrics in final.items()
+            if arm == name
+            and experiment.trials[trial].status.is_completed
+            and not math.isnan(value := _weighted_sum(weights, metrics))
+        ]
+        if not baseline:
+            raise InputError(
+                f"The constraint {constraint.expression!r} is relative to the "
+                "baseline. Attach a baseline and complete its trial first."
+            )
+        bound = fmean(baseline) + abs(fmean(baseline)) * bound / 100
+    sign = 1 if constraint.op is ComparisonOp.LEQ else -1
+    return {name: sign * weight for name, weight in weights.items()}, sign * bound

@@ -1,0 +1,162 @@
+"""Ask, train and tell until the runs are spent."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from ax.api.configs import (
+    ChoiceParameterConfig,
+    DerivedParameterConfig,
+    RangeParameterConfig,
+)
+from ax.exceptions.core import AxError
+from ax.generation_strategy.generation_strategy import GenerationStrategy
+from tqdm.auto import tqdm
+
+from botorch_risk.ax import AdaptiveReplicationNode, RiskClient, run_spec
+from botorch_risk.errors import InputError, NoRecommendationError, check_integer
+from botorch_risk.policies import Policy
+from botorch_risk.policies.history import MAX_RUNS
+from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
+from botorch_risk.study.study import COLUMNS, Study
+from botorch_risk.study.training import OBJECTIVE, SECONDS, Train, attempt, record
+
+ParameterConfig = RangeParameterConfig | ChoiceParameterConfig | DerivedParameterConfig
+
+# With no success in this many runs, the fault is likely in the training code.
+_HOPELESS_RUNS = 10
+
+
+def tune(
+    train: Train,
+    parameters: Sequence[ParameterConfig],
+    runs: int = 100,
+    *,
+    risk: RiskMeasure = DEFAULT_RISK,
+    policy: Policy | None = None,
+    seed: int = 0,
+    maximize: bool = True,
+    parameter_constraints: Sequence[str] = (),
+    failure_value: float | None = None,
+    progress: bool = True,
+) -> Study:
+    """Search for a configuration that is good and dependable.
+
+    A run that raises or diverges counts against its configuration. Ctrl-C ends the
+    search and returns the study so far.
+
+    Args:
+        train: `train(parameters, seed)` gives a number or a `Curve`. If it has the
+            methods `check` and `snippet`, as `SB3Trainer` does, they are used.
+        parameters: Ax's parameter configs.
+        runs: How many times to train.
+        risk: How the runs of a configuration are scored.
+        policy: How runs are chosen.
+        seed: Decides every suggestion and the seed of every run.
+        maximize: Whether high outcomes are good.
+        parameter_constraints: Ax's linear constraints, such as `"a + b <= 1"`.
+        failure_value: The outcome that a failed run counts as; see
+            `RiskAverseOptimizer`.
+        progress: Whether to show a progress bar, and the result at the end.
+
+    Raises:
+        NoRecommendationError: If the first ten runs, or all, fail. It shows the
+            first traceback.
+    """
+    if check_integer("runs", runs) > MAX_RUNS:
+        raise InputError(f"A study holds at most {MAX_RUNS} runs, got runs={runs}.")
+    node = AdaptiveReplicationNode(risk, policy, seed, failure_value=failure_value)
+    _check_learner(train, parameters)
+    with _quiet_ax():
+        client = _new_client(parameters, parameter_constraints, maximize)
+        client.set_generation_strategy(GenerationStrategy(nodes=[node]))
+        study = Study(client, getattr(train, "snippet", None))
+        try:
+            with tqdm(total=runs, unit="run", disable=not progress) as bar:
+                _run(study, train, runs, bar)
+        except KeyboardInterrupt:
+            study.interrupted = True
+            for index in list(client._experiment.running_trial_indices):
+                client.mark_trial_abandoned(index)
+    if progress:
+        print(study)
+    return study
+
+
+def _run(study: Study, train: Train, runs: int, bar: tqdm) -> None:
+    client, errors = study.client, []
+    for count in range(1, runs + 1):
+        ((index, parameters),) = client.get_next_trials(max_trials=1).items()
+        done = attempt(train, dict(parameters), run_spec(client, index).seed)
+        record(client, index, done)
+        if done.error is not None:
+            errors.append(done.error)
+            if len(errors) == count and done.malformed:
+                raise InputError(done.error)
+            if len(errors) == count == min(runs, _HOPELESS_RUNS):
+                raise NoRecommendationError(
+                    f"All {count} runs so far failed. The first one:\n\n{errors[0]}"
+                )
+        if not bar.disable:
+            bar.set_postfix_str(_status(study, len(errors)), refresh=False)
+        bar.update()
+
+
+def _status(study: Study, failed: int) -> str:
+    parts = [f"{failed} failed"] if failed else []
+    with suppress(NoRecommendationError):
+        best = study.best
+        leader = f"leader #{best.trials[0]}: {best.mean:.4g} ± {best.std:.3g}"
+        parts.insert(0, f"{leader}, n={best.runs}")
+    return ", ".join(parts)
+
+
+def _check_learner(train: Any, parameters: Sequence[ParameterConfig]) -> None:
+    if not isinstance(parameters, Sequence) or not all(
+        isinstance(parameter, ParameterConfig) for parameter in parameters
+    ):
+        raise InputError(
+            "parameters must be a list of Ax's RangeParameterConfig, "
+            f"ChoiceParameterConfig or DerivedParameterConfig, got {parameters!r:.200}."
+        )
+    if taken := [p.name for p in parameters if p.name in COLUMNS]:
+        raise InputError(
+            f"Rename the parameters {taken}: each run has its own {taken}."
+        )
+    try:
+        inspect.signature(train).bind({}, 0)
+    except TypeError as error:
+        raise InputError(f"train must take (parameters, seed): {error}") from None
+    if hasattr(train, "check"):
+        train.check(parameters)
+
+
+def _new_client(
+    parameters: Sequence[ParameterConfig], constraints: Sequence[str], maximize: bool
+) -> RiskClient:
+    if not isinstance(maximize, bool):
+        raise InputError(f"maximize must be True or False, got {maximize!r}.")
+    client = RiskClient()
+    try:
+        client.configure_experiment(parameters, constraints, name="study")
+    except (AxError, ValueError) as error:
+        raise InputError(f"The search space is invalid: {error}") from error
+    client.configure_optimization(OBJECTIVE if maximize else f"-{OBJECTIVE}")
+    client.configure_tracking_metrics([SECONDS])
+    return client
+
+
+@contextmanager
+def _quiet_ax() -> Iterator[None]:
+    """Keep Ax's two lines a trial from breaking up the progress bar."""
+    logger = logging.getLogger("ax.api.client")
+    level = logger.level
+    logger.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)

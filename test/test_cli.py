@@ -1,0 +1,41 @@
+import pytest
+
+from botorch_risk.cli import main
+
+TINY = "tune --algo PPO --env CartPole-v1 --steps 128 --episodes 1 --runs 3"
+
+
+def test_tunes_a_real_agent_and_prints_code_that_builds_it(capsys):
+    options = (
+        "--risk cvar:0.5 --policy RAHBO:2 --set n_epochs=1 --set n_steps=8 --set batch_size=16 --drop gamma "
+        "--range learning_rate=0.02:0.03:log --choice net_width=8,12"
+    )
+    assert main(f"{TINY} {options}".split()) == 0
+    report = capsys.readouterr().out
+    assert "3 runs of 2 configurations" in report and "CVaR(level=0.5)" in report
+    exec(report.split("\n\n", 2)[2], scope := {})
+    model = scope["model"]
+    assert (model.n_epochs, model.gamma, model.n_envs) == (1, 0.99, 8)
+    assert 0.02 <= model.learning_rate <= 0.03
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ("--algo sac", "SAC"),
+        ("--env CartPool-v1", "CartPool"),
+        ("--runs 0", "runs"),
+        ("--risk variance", "not one of"),
+        ("--risk MeanVariance", "alpha"),
+        ("--risk MeanVariance:-1", "alpha"),
+        ("--policy ERAHBO:9,2", "exceeds"),
+        ("--set gamma", "NAME="),
+        ("--set gama=0.9", "gama"),
+        ("--range gamma=0.9", "LOW:HIGH"),
+        ("--choice gamma=0.9,high", "one simple type"),
+    ],
+)
+def test_bad_options_end_with_a_message(options, named, capsys):
+    with pytest.raises(SystemExit) as stop:
+        raise SystemExit(main(f"{TINY} {options}".split()))
+    assert stop.value.code == 2 and named in capsys.readouterr().err
