@@ -90,7 +90,9 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
         self.register_buffer(
             "scale", torch.where(spread > 1e-14 * size, spread, size + (size == 0))
         )
-        self.to(X).eval()
+        if (X.dtype, X.device.type) != (torch.float64, "cpu"):
+            self.to(X)
+        self.eval()
 
     def variance_posterior(self, X: Tensor) -> GPyTorchPosterior:
         """The posterior of the run-to-run variance, in units of Y squared.

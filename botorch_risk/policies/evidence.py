@@ -108,7 +108,7 @@ class Evidence:
             raise NoRecommendationError(
                 f"Every run failed ({self.finished} so far), so there is no best."
             )
-        usable = self.succeeded & self.problem.space.contains(self.X)
+        usable = self.succeeded & self.history.within(self.problem.space)[self.visited]
         if not usable.any():
             raise NoRecommendationError("No successful run lies in the search space.")
         if len(self.constraints) < len(self._constraint_values):

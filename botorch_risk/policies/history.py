@@ -57,7 +57,8 @@ class History:
         self.pending: dict[int, int] = {}
         self.constraints: list[tuple[float, ...]] = []
         self._rows: dict[tuple[float, ...], int] = {}
-        self._width = space.width
+        self._space = space
+        self._inside = torch.zeros(0, dtype=torch.bool, device=space.device)
         # Columns over finished runs, which become tensors without a Python loop.
         self._configuration, self._value, self._known = (
             array("q"),
@@ -70,12 +71,21 @@ class History:
         """The number of finished runs."""
         return len(self._value)
 
+    def within(self, space: Space) -> Tensor:
+        """Which configurations lie in a space; remembered for the study's own."""
+        if space is not self._space:
+            return space.contains(self.X)
+        if len(new := self.X[len(self._inside) :]):
+            self._inside = torch.cat([self._inside, space.contains(new)])
+        return self._inside.clone()
+
     def find(self, x: Tensor) -> int | None:
         """The configuration equal to `x` up to float32 rounding, if there is one."""
         row = self._rows.get(tuple(x.tolist()))
         if row is None:
-            rounding = 2e-7 * x.abs() + 1e-13 * self._width
-            close = (self.X - x).abs() <= rounding.minimum(1e-4 * self._width)
+            width = self._space.width
+            rounding = 2e-7 * x.abs() + 1e-13 * width
+            close = (self.X - x).abs() <= rounding.minimum(1e-4 * width)
             row = next(iter(close.all(-1).nonzero().flatten().tolist()), None)
         return row
 

@@ -53,7 +53,7 @@ class Situation:
     @cached_property
     def runnable(self) -> Tensor:
         """Which of the history's configurations may be run now."""
-        runnable = self.space.contains(self.history.X)
+        runnable = self.history.within(self.space)
         for row, dropped in enumerate(self.history.dropped):
             if dropped and self.history.given_up(row):
                 runnable[row] = False
