@@ -8,7 +8,7 @@ except ModuleNotFoundError as error:
         raise
     raise ImportError(
         f"botorch_risk.rl needs {error.name}, which is not installed. "
-        "Install the `rl` extra: pip install 'botorch_risk[rl]'"
+        "Install the `rl` extra; in a checkout: pip install '.[rl]'"
     ) from error
 
 from botorch_risk.rl._algorithms import ALGORITHMS

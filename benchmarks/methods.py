@@ -1,0 +1,66 @@
+"""Our policies and the simple baselines. Each runs until its trace is spent."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from itertools import cycle
+
+import numpy as np
+
+from benchmarks.trace import Trace
+from botorch_risk import RiskAverseOptimizer, RiskMeasure
+from botorch_risk.policies import Policy
+
+
+def ours(
+    trace: Trace,
+    policy: Policy | None,
+    pending: int = 1,
+    risk: RiskMeasure | None = None,
+) -> None:
+    """Keep `pending` runs under way, which finish in the order they began."""
+    optimizer = RiskAverseOptimizer(
+        trace.task.space, risk or trace.risk, policy, seed=trace.repeat
+    )
+    queue = deque(optimizer.ask_run() for _ in range(pending))
+    while True:
+        run = queue.popleft()
+        optimizer.tell(run, trace.train(run.x.numpy()))
+        best = optimizer.recommend()
+        trace.recommend(best.x.numpy(), best.interval)
+        queue.append(optimizer.ask_run())
+
+
+def _random_points(trace: Trace) -> Iterator[np.ndarray]:
+    return cycle(trace.task.space.sample(trace.runs, trace.repeat).numpy())
+
+
+def random_search(trace: Trace, seeds: int) -> None:
+    best = -math.inf
+    for x in _random_points(trace):
+        if (score := trace.sample_score(x, seeds)) > best:
+            best = score
+            trace.recommend(x)
+
+
+def successive_halving(trace: Trace) -> None:
+    """Brackets of 27 configurations; a third go on, with three times the runs."""
+    points, values = _random_points(trace), defaultdict(list)
+    scores: dict[bytes, float] = {}
+
+    def cautious(key: bytes) -> float:
+        return scores[key] - 0.7 / math.sqrt(len(values[key]))
+
+    while True:
+        alive = [next(points).tobytes() for _ in range(27)]
+        for target in (1, 3, 9, 27):
+            for key in alive:
+                while len(values[key]) < target:
+                    values[key].append(trace.train(np.frombuffer(key)))
+                    scores[key] = trace.risk.score(values[key])
+                    trace.recommend(np.frombuffer(max(scores, key=cautious)))
+            alive = sorted(alive, key=scores.__getitem__, reverse=True)[
+                : len(alive) // 3
+            ]

@@ -1,0 +1,24 @@
+import re
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+# docs/rl.md trains real agents for minutes.
+PAGES = [p for p in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if p.name != "rl.md"]
+PYTHON = re.compile(r"```python\n(.*?)```", re.DOTALL)
+
+
+@pytest.mark.parametrize(
+    "page",
+    sorted(p for p in PAGES if PYTHON.search(p.read_text())),
+    ids=lambda p: p.name,
+)
+def test_the_examples_run_and_print_a_recommendation(page, capsys):
+    exec("\n".join(PYTHON.findall(page.read_text())), {})
+    assert "90% interval" in capsys.readouterr().out
+
+
+def test_ci_runs_the_test_command_of_the_readme():
+    (command,) = re.findall(r"^.*/pytest .*$", (ROOT / "README.md").read_text(), re.M)
+    assert command in (ROOT / ".ci/run").read_text()
