@@ -177,7 +177,8 @@ def main() -> None:
         for name, (_, suggestions) in CONTENDERS.items():
             seconds = timed(name, n, arguments.dimensions, suggestions)
             stock = stock or fmean(seconds)
-            figures = f"{seconds[0]:.3f} | {fmean(seconds):.3f} | {stock / fmean(seconds):.1f}"
+            mean = fmean(seconds)
+            figures = f"{seconds[0]:.3f} | {mean:.3f} | {stock / mean:.1f}"
             print(f"| {n} | {name} | {figures} |", flush=True)
 
 

@@ -10,8 +10,9 @@ from botorch_risk.errors import (
     UnsupportedError,
 )
 from botorch_risk.optimizer import RiskAverseOptimizer
+from botorch_risk.recommendation import Estimate, Recommendation
 from botorch_risk.risk import CVaR, MeanDownside, MeanStd, MeanVariance, RiskMeasure
-from botorch_risk.runs import Curve, Recommendation, Run, RunSpec
+from botorch_risk.runs import Curve, Run, RunSpec
 from botorch_risk.space import Space
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = [
     "CVaR",
     "Curve",
+    "Estimate",
     "FitWarning",
     "InputError",
     "MeanDownside",

@@ -16,8 +16,9 @@ from botorch_risk.policies import Policy, Situation, policy_or_default
 from botorch_risk.policies.evidence import Evidence
 from botorch_risk.policies.history import History, Result
 from botorch_risk.policies.problem import Problem
+from botorch_risk.recommendation import Recommendation
 from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
-from botorch_risk.runs import Curve, Recommendation, Run, outcome_of, run_seed
+from botorch_risk.runs import Curve, Run, outcome_of, run_seed
 from botorch_risk.space import Space
 from botorch_risk.tensors import as_double
 

@@ -1,11 +1,11 @@
-"""What is asked and told: a run, a curve, a recommendation."""
+"""What is asked and told: a run and its outcome."""
 
 from __future__ import annotations
 
 import math
 import zlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
@@ -101,57 +101,3 @@ def outcome_of(result: Any) -> float:
             f"got {result!r:.200}."
         ) from None
     return value if math.isfinite(value) else math.nan
-
-
-@dataclass(frozen=True, eq=False)
-class Recommendation:
-    """The best configuration that has been run, in the user's units.
-
-    `mean`, `std` and `score` are the model's estimates, not statistics of `values`
-    alone, and they count each failed run as a bad outcome.
-
-    Attributes:
-        x: The configuration, of shape `d`.
-        mean: The expected outcome of a retraining.
-        std: The standard deviation between retrainings.
-        score: The value of the risk measure.
-        interval: A 90% interval of the score.
-        values: The outcome of each run of this configuration; NaN where it failed.
-        seeds: Their seeds; None where unknown.
-        parameters: The configuration by name. Empty without Ax.
-        trials: The Ax trials of those runs. Empty without Ax.
-    """
-
-    x: Tensor
-    mean: float
-    std: float
-    score: float
-    interval: tuple[float, float]
-    values: tuple[float, ...]
-    seeds: tuple[int | None, ...]
-    parameters: dict[str, Any] = field(default_factory=dict)
-    trials: tuple[int, ...] = ()
-
-    @property
-    def runs(self) -> int:
-        """How many runs this configuration has had, failed ones included."""
-        return len(self.values)
-
-    @property
-    def failure_rate(self) -> float:
-        """The share of its runs that failed."""
-        return sum(map(math.isnan, self.values)) / self.runs
-
-    def __str__(self) -> str:
-        low, high = self.interval
-        values = ", ".join(
-            "failed" if math.isnan(v) else f"{v:.4g}" for v in self.values
-        )
-        failed = f", {self.failure_rate:.0%} failed" if self.failure_rate else ""
-        return (
-            f"Configuration  {self.parameters or self.x.tolist()}\n"
-            f"Mean           {self.mean:.4g}\n"
-            f"Spread (sd)    {self.std:.4g}\n"
-            f"Score          {self.score:.4g} (90% interval {low:.4g} to {high:.4g})\n"
-            f"Runs           {self.runs}{failed}: {values}"
-        )

@@ -7,7 +7,8 @@ TINY = "tune --algo PPO --env CartPole-v1 --steps 128 --episodes 1 --runs 3"
 
 def test_tunes_a_real_agent_and_prints_code_that_builds_it(capsys):
     options = (
-        "--risk cvar:0.5 --policy RAHBO:2 --set n_epochs=1 --set n_steps=8 --set batch_size=16 --drop gamma "
+        "--risk cvar:0.5 --policy RAHBO:2 --drop gamma "
+        "--set n_epochs=1 --set n_steps=8 --set batch_size=16 "
         "--range learning_rate=0.02:0.03:log --choice net_width=8,12"
     )
     assert main(f"{TINY} {options}".split()) == 0

@@ -11,8 +11,9 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 from botorch_risk.ax.metadata import stored_spec
 from botorch_risk.ax.node import AdaptiveReplicationNode
 from botorch_risk.errors import InputError
+from botorch_risk.recommendation import Recommendation
 from botorch_risk.risk import RiskMeasure
-from botorch_risk.runs import Recommendation, RunSpec, run_seed
+from botorch_risk.runs import RunSpec, run_seed
 
 
 def run_spec(client: Any, trial_index: int) -> RunSpec:

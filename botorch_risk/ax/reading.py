@@ -21,7 +21,8 @@ from botorch_risk.ax.metadata import stored_spec, stored_state
 from botorch_risk.ax.outcomes import Metrics, Outcomes, final_metrics
 from botorch_risk.errors import InputError, UnusedTrialWarning
 from botorch_risk.optimizer import RiskAverseOptimizer
-from botorch_risk.runs import Recommendation, Run
+from botorch_risk.recommendation import Recommendation
+from botorch_risk.runs import Run
 
 _PENDING = (TrialStatus.CANDIDATE, TrialStatus.STAGED, TrialStatus.RUNNING)
 

@@ -13,7 +13,7 @@ from botorch_risk.ax import RiskClient, recommend, run_spec
 from botorch_risk.ax.outcomes import final_metrics
 from botorch_risk.ax.queries import experiment_and_node
 from botorch_risk.errors import NoRecommendationError
-from botorch_risk.runs import Recommendation
+from botorch_risk.recommendation import Recommendation
 from botorch_risk.study.training import OBJECTIVE, SECONDS
 
 # The columns of `Study.runs` besides the parameters.

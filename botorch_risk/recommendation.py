@@ -1,0 +1,94 @@
+"""What a study reports about a configuration."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from scipy.special import stdtr
+from torch import Tensor
+
+from botorch_risk.errors import check_number
+
+# In `chance`, the model's prediction counts as this many runs.
+_MODEL_RUNS = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """How good and how dependable a configuration is, in the user's units.
+
+    Attributes:
+        mean: The expected outcome of a retraining.
+        std: The standard deviation between retrainings.
+        score: The value of the risk measure.
+        interval: A 90% interval of the score.
+        values: The outcome of each of its runs; NaN where one failed.
+        seeds: Their seeds; None where unknown.
+        maximize: Whether high outcomes are good.
+    """
+
+    mean: float
+    std: float
+    score: float
+    interval: tuple[float, float]
+    values: tuple[float, ...]
+    seeds: tuple[int | None, ...]
+    maximize: bool
+
+    @property
+    def runs(self) -> int:
+        """How many runs it has had, failed ones included."""
+        return len(self.values)
+
+    @property
+    def failure_rate(self) -> float:
+        """The share of its runs that failed."""
+        return sum(map(math.isnan, self.values)) / self.runs
+
+    def chance(self, target: float) -> float:
+        """The chance that one retraining reaches `target` or does better.
+
+        This is the share of its runs that did, so it follows their true shape. A
+        heavy-tailed prediction from `mean` and `std` counts as three more runs,
+        which keeps a short streak from passing for certainty.
+        """
+        sign = 1 if self.maximize else -1
+        margin = sign * (self.mean - check_number("target", target))
+        predicted = stdtr(4, margin / self.std) if self.std else margin >= 0
+        reached = sum(sign * (value - target) >= 0 for value in self.values)
+        return float(reached + _MODEL_RUNS * predicted) / (self.runs + _MODEL_RUNS)
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        values = ("failed" if math.isnan(v) else f"{v:.4g}" for v in self.values)
+        failed = f", {self.failure_rate:.0%} failed" if self.failure_rate else ""
+        return (
+            f"Mean           {self.mean:.4g}\n"
+            f"Spread (sd)    {self.std:.4g}\n"
+            f"Score          {self.score:.4g} (90% interval {low:.4g} to {high:.4g})\n"
+            f"Runs           {self.runs}{failed}: {', '.join(values)}"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Recommendation(Estimate):
+    """A configuration that has been run, with the model's `Estimate` of it.
+
+    The figures draw on the whole study, not on `values` alone, and they count each
+    failed run as a bad outcome.
+
+    Attributes:
+        x: The configuration, of shape `d`.
+        parameters: The configuration by name. Empty without Ax.
+        trials: The Ax trials of its runs. Empty without Ax.
+    """
+
+    x: Tensor
+    parameters: dict[str, Any] = field(default_factory=dict)
+    trials: tuple[int, ...] = ()
+
+    def __str__(self) -> str:
+        configuration = self.parameters or self.x.tolist()
+        return f"Configuration  {configuration}\n{super().__str__()}"
