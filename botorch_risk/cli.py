@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from botorch_risk.errors import InputError, RiskError
+from botorch_risk.errors import InputError, RiskError, check_number
 from botorch_risk.policies import POLICIES
 from botorch_risk.risk import DEFAULT_RISK, RISK_MEASURES
 
@@ -30,6 +30,8 @@ def _tune(arguments: argparse.Namespace) -> int:
     from botorch_risk.rl import SB3Trainer
     from botorch_risk.study import tune
 
+    if arguments.target is not None:
+        check_number("--target", arguments.target)
     n_envs = arguments.n_envs
     if n_envs is None:
         on_policy = arguments.algo.lower() in ("ppo", "a2c")
@@ -59,7 +61,11 @@ def _tune(arguments: argparse.Namespace) -> int:
         policy=arguments.policy,
         seed=arguments.seed,
         failure_value=arguments.failure_value,
+        confirm=arguments.confirm,
     )
+    if arguments.target is not None:
+        chance = (study.confirmation or study.best).chance(arguments.target)
+        print(f"# Chance that a retraining reaches {arguments.target:g}: {chance:.0%}")
     return _INTERRUPTED if study.interrupted else 0
 
 
@@ -92,6 +98,10 @@ def _parser() -> argparse.ArgumentParser:
         type=_named(POLICIES),
         help="ERAHBO:K_MIN,K_MAX (default) or RAHBO:K; the numbers are optional",
     )
+    add(
+        "--confirm", type=int, default=0, help="more runs of the winner, reported apart"
+    )
+    add("--target", type=float, help="give the chance of reaching this return")
     add("--seed", type=int, default=0, help="the seed of the study (%(default)s)")
     add("--failure-value", type=float, help="the return that a failed run counts as")
     add("--episodes", type=int, default=10, help="in an evaluation (%(default)s)")
@@ -136,7 +146,7 @@ def _literal(text: str) -> Any:
     text = text.strip()
     try:
         return ast.literal_eval(text.title() if text in ("true", "false") else text)
-    except (ValueError, SyntaxError):
+    except (ValueError, TypeError, SyntaxError):
         return text
 
 

@@ -15,7 +15,6 @@ from botorch_risk.tensors import as_double
 LinearConstraint = tuple[Any, Any, float]
 
 _TOLERANCE = 1e-9  # Ax accepts violations up to 1e-8.
-_SWEEPS = 60
 
 
 class Polytope:
@@ -32,14 +31,14 @@ class Polytope:
         for row, (indices, coefficients, rhs) in zip(
             rows, [*inequalities, *equalities], strict=True
         ):
-            dims = as_double("A constraint's indices", indices, row.device).long()
+            dims = as_double("A constraint's indices", indices, row.device)
             weights = as_double("A constraint's coefficients", coefficients, row.device)
-            if dims.shape != weights.shape or ((dims < 0) | (dims >= d)).any():
+            if dims.shape != weights.shape or not set(dims.tolist()) <= set(range(d)):
                 raise InputError(
                     f"A constraint needs one coefficient for each index in [0, {d}), "
                     f"got indices {dims.tolist()} and coefficients {weights.tolist()}."
                 )
-            row.index_add_(0, dims, weights)
+            row.index_add_(0, dims.long(), weights)
             row[d] = check_number("A constraint's right-hand side", rhs)
         rows = torch.cat([rows, -rows[len(inequalities) :]])
         self.A, self.b = rows[:, :d], rows[:, d]
@@ -58,18 +57,25 @@ class Polytope:
     def project(self, X: Tensor, bounds: Tensor, movable: Tensor) -> Tensor:
         """Move `n x d` points towards the inside, along `movable` dimensions only.
 
-        Each sweep projects on the violated rows in turn, in unit-cube geometry. Where
-        the movable dimensions cannot mend a point, it stays outside.
+        Each pass projects, in unit-cube geometry, on all the rows that a point has
+        violated so far, and leaves coordinates that hit a bound there. Where that
+        cannot mend a point, it stays outside.
         """
-        metric = (bounds[1] - bounds[0]).square() * movable
-        for _ in range(_SWEEPS if len(self) else 0):
-            before = X
-            for a, b, tolerance in zip(self.A, self.b, self._tolerance, strict=True):
-                room = torch.where(a > 0, bounds[1] > X, bounds[0] < X)
-                direction = a * metric * room
-                gap, rate = b - X @ a, direction @ a
-                step = torch.where((gap > tolerance) & (rate > 0), gap / rate, 0.0)
-                X = (X + step[:, None] * direction).clamp(bounds[0], bounds[1])
+        if not len(self):
+            return X
+        reach = ((bounds[1] - bounds[0]) * movable).expand_as(X)
+        binding = torch.zeros(len(X), len(self), dtype=torch.bool, device=X.device)
+        size = (self.A * reach[:1, None]).norm(dim=-1).clamp_min(1e-300)
+        for _ in range(sum(self.A.shape)):
+            gap, before = self.b - X @ self.A.T, X
+            if not (gap > self._tolerance).any():
+                break
+            binding = binding | (gap > self._tolerance)
+            rows = (binding / size)[..., None] * self.A * reach[:, None]
+            step = torch.linalg.pinv(rows, rtol=1e-10) @ (gap / size)[..., None]
+            moved = X + step[..., 0] * reach
+            X = moved.clamp(bounds[0], bounds[1])
+            reach = reach * (moved == X)
             if torch.equal(X, before):
                 break
         return X

@@ -47,3 +47,10 @@ def check_integer(name: str, value: object, minimum: int = 1) -> int:
         raise InputError(f"{name} must be an integer, got {value!r}.")
     check_number(name, value, minimum)
     return int(value)
+
+
+def check_flag(name: str, value: object) -> bool:
+    """Return `value`, or refuse it unless it is True or False."""
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be True or False, got {value!r}.")
+    return value

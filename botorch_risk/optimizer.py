@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import NormalDist
 from typing import Any
 
@@ -17,8 +17,8 @@ from botorch_risk.policies.evidence import Evidence
 from botorch_risk.policies.history import History, Result
 from botorch_risk.policies.problem import Problem
 from botorch_risk.recommendation import Recommendation
-from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
-from botorch_risk.runs import Curve, Run, outcome_of, run_seed
+from botorch_risk.risk import DEFAULT_RISK, RiskMeasure, check_risk
+from botorch_risk.runs import Curve, Run, outcome_of, run_seed, usable
 from botorch_risk.space import Space
 from botorch_risk.tensors import as_double
 
@@ -77,6 +77,7 @@ class RiskAverseOptimizer:
 
     def ask_run(self, fixed: Mapping[int, float] | None = None) -> Run:
         """The next run in full, with some dimensions `fixed` if wanted."""
+        self.history.check_room()
         seed = run_seed(self.problem.seed, self.state["asked"])
         situation = Situation(
             self.evidence,
@@ -84,7 +85,7 @@ class RiskAverseOptimizer:
             seed,
             copy.deepcopy(self.state["memory"]),
         )
-        with torch.no_grad():
+        with torch.inference_mode(False), torch.no_grad():
             choice = self.policy.choose(situation)
         row = self.history.add(choice.x)
         replicate = self.history.count(row)
@@ -111,7 +112,8 @@ class RiskAverseOptimizer:
             result: Its outcome or learning curve. NaN or inf means that it failed.
             seconds: What it cost; by default the curve's own `seconds`.
             constraints: One value for each outcome constraint. A configuration is
-                feasible if each has a mean of at most 0. A failed run needs none.
+                feasible if each has a mean of at most 0. A failed run needs none,
+                and a run fails if one is not finite.
         """
         x, seed = self._identify(run)
         value = outcome_of(result)
@@ -120,13 +122,18 @@ class RiskAverseOptimizer:
             seconds = check_number("seconds", seconds, minimum=0)
         elif curve is not None:
             seconds = curve.seconds
-        slacks = tuple(map(outcome_of, constraints))
+        given = as_double("constraints", constraints, "cpu").flatten().tolist()
+        slacks = tuple(map(usable, given))
+        if any(map(math.isnan, slacks)):
+            value = math.nan
         counted = bool(slacks) or not math.isnan(value)
         if counted and self._constraint_count not in (None, len(slacks)):
             raise InputError(
                 f"Earlier runs had {self._constraint_count} constraint values, "
                 f"but this one has {len(slacks)}."
             )
+        if seed is None:
+            self.history.check_room()
         row = self.history.add(x)
         self.history.record(row, Result(value, seed, slacks, 0.0, seconds, curve))
         if seed is not None:
@@ -141,29 +148,41 @@ class RiskAverseOptimizer:
             raise InputError("No run of that configuration is pending.")
         self.history.dropped[self.history.pending.pop(seed)] += 1
 
-    def recommend(self) -> Recommendation:
+    def recommend(self, risk: RiskMeasure | None = None) -> Recommendation:
         """The best configuration that has been run. This changes no later choice.
+
+        Args:
+            risk: A risk measure to rank by, in place of the study's.
 
         Raises:
             NoRecommendationError: If there is none; the message says why.
         """
+        return next(self.ranking(risk))
+
+    def ranking(self, risk: RiskMeasure | None = None) -> Iterator[Recommendation]:
+        """Every configuration that `recommend` could give, best first."""
         evidence, sign = self.evidence, self.problem.sign
         allowed, belief = evidence.recommendable(), evidence.belief
-        best = torch.where(allowed, self.policy.merit(belief), -math.inf).argmax()
-        row = int(evidence.visited[best])
-        low, high = sorted(
-            sign * float(belief.quantile(z)[best]) for z in (-_Z_90, _Z_90)
+        if risk is not None:
+            belief = evidence.model.belief(evidence.X, check_risk(risk))
+        order = self.policy.merit(belief).argsort(descending=True, stable=True)
+        figures = torch.stack(
+            [belief.mean, belief.score, belief.quantile(-_Z_90), belief.quantile(_Z_90)]
         )
-        results = self.history.results[row]
-        return Recommendation(
-            x=self._point(row),
-            mean=sign * float(belief.mean[best]),
-            std=float(belief.variance[best].sqrt()),
-            score=sign * float(belief.score[best]),
-            interval=(low, high),
-            values=tuple(result.value for result in results),
-            seeds=tuple(result.seed for result in results),
-        )
+        for position in order[allowed[order]].tolist():
+            row = int(evidence.visited[position])
+            mean, score, *ends = (sign * figures[:, position]).tolist()
+            results = self.history.results[row]
+            yield Recommendation(
+                x=self._point(row),
+                mean=mean,
+                std=float(belief.variance[position].sqrt()),
+                score=score,
+                interval=(min(ends), max(ends)),
+                values=tuple(result.value for result in results),
+                seeds=tuple(result.seed for result in results),
+                maximize=self.problem.maximize,
+            )
 
     @property
     def evidence(self) -> Evidence:
@@ -193,6 +212,7 @@ class RiskAverseOptimizer:
             raise InputError(
                 f"x must have shape ({self.space.dim},), got {tuple(x.shape)}."
             )
+        x = self.space.resting(x[None])[0]
         row = self.history.find(x)
         if isinstance(run, Run):
             if row is None or pending.get(run.seed) != row:

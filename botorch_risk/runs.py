@@ -15,6 +15,11 @@ from torch import Tensor
 from botorch_risk.errors import InputError, check_number
 
 
+def usable(value: float) -> float:
+    """`value`, or NaN if it is not finite or so large that its powers would not be."""
+    return value if abs(value) < 1e50 else math.nan
+
+
 def run_seed(study_seed: int, number: int) -> int:
     """The seed of a study's run: below 2^31, and different for every `number`.
 
@@ -84,7 +89,7 @@ class Curve:
     @property
     def final(self) -> float:
         """The run's outcome: the last value, or NaN if the run diverged."""
-        return self.values[-1] if math.isfinite(self.values[-1]) else math.nan
+        return usable(self.values[-1])
 
 
 def outcome_of(result: Any) -> float:
@@ -100,4 +105,4 @@ def outcome_of(result: Any) -> float:
             "The result of a run must be one number (NaN if it failed) or a Curve, "
             f"got {result!r:.200}."
         ) from None
-    return value if math.isfinite(value) else math.nan
+    return usable(value)

@@ -69,6 +69,10 @@ class Space:
             self._dimension(child): (parent, self._values(parent, values))
             for child, (parent, values) in (conditions or {}).items()
         }
+        children = list(self._conditions)
+        for position, (parent, _) in enumerate(self._conditions.values()):
+            if parent in children[position:]:
+                raise InputError(f"List the condition of dimension {parent} first.")
         self.discrete = self._steps > 0
         self.discrete[list(self._choices)] = True
         self.polytope = Polytope(
@@ -93,15 +97,20 @@ class Space:
                 f"Candidate {row}, {X[row].tolist()}, is not in the space."
             )
         space = copy.copy(self)
-        space.candidates = X.unique(dim=0)
+        space.candidates = self.resting(X).unique(dim=0)
         return space
 
     def fix(self, values: Mapping[int, float]) -> Space:
-        """A copy in which some dimensions are held at the given values."""
+        """A copy in which some dimensions are held at values, wherever active."""
         space = copy.copy(self)
         space.limits, space.candidates = self.limits.clone(), None
         for dim, value in values.items():
-            space.limits[:, dim] = self._values(dim, [value])
+            x = self.rest.clone()
+            x[dim] = self._values(dim, [value])
+            level = self._round(x.clone())[dim]
+            if not torch.isclose(level, x[dim], 2e-7, 1e-9 * float(self.width[dim])):
+                raise InputError(f"Dimension {dim} has no level {value!r}.")
+            space.limits[:, dim] = level
         if self.candidates is not None:
             space.candidates = self.candidates[space.contains(self.candidates)]
         return space
@@ -112,8 +121,11 @@ class Space:
 
     def snap(self, X: Tensor) -> Tensor:
         """Clamp and round `n x d` points, and rest their inactive dimensions."""
-        X = self._round(X).clamp(self.limits[0], self.limits[1])
-        return torch.where(self._active(X), X, self.rest)
+        return self.resting(self._round(X).clamp(self.limits[0], self.limits[1]))
+
+    def resting(self, X: Tensor) -> Tensor:
+        """`n x d` points with their inactive dimensions at rest."""
+        return torch.where(self._active(X), X, self.rest) if self._conditions else X
 
     def repair(self, X: Tensor) -> Tensor:
         """Snap `n x d` points, and move them inside the constraints if possible."""
@@ -187,7 +199,7 @@ class Space:
 
     def _round(self, X: Tensor) -> Tensor:
         step = torch.where(self._steps > 0, self._steps, 1.0)
-        top = ((self.bounds[1] - self.bounds[0]) / step + 1e-6).floor()
+        top = ((self.bounds[1] - self.bounds[0]) / step * (1 + 3e-7) + 1e-6).floor()
         level = ((X - self.bounds[0]) / step).round().clamp_min(0).minimum(top)
         X = torch.where(self._steps > 0, self.bounds[0] + level * step, X)
         for dim, values in self._choices.items():

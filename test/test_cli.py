@@ -8,13 +8,15 @@ TINY = "tune --algo PPO --env CartPole-v1 --steps 128 --episodes 1 --runs 3"
 def test_tunes_a_real_agent_and_prints_code_that_builds_it(capsys):
     options = (
         "--risk cvar:0.5 --policy RAHBO:2 --drop gamma "
+        "--confirm 2 --target 1000 "
         "--set n_epochs=1 --set n_steps=8 --set batch_size=16 "
         "--range learning_rate=0.02:0.03:log --choice net_width=8,12"
     )
     assert main(f"{TINY} {options}".split()) == 0
     report = capsys.readouterr().out
     assert "3 runs of 2 configurations" in report and "CVaR(level=0.5)" in report
-    exec(report.split("\n\n", 2)[2], scope := {})
+    assert "fresh seeds" in report and "reaches 1000: 0%" in report
+    exec(report.split("\n\n", 3)[3], scope := {})
     model = scope["model"]
     assert (model.n_epochs, model.gamma, model.n_envs) == (1, 0.99, 8)
     assert 0.02 <= model.learning_rate <= 0.03

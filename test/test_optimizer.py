@@ -6,6 +6,7 @@ import pickle
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 import torch
 
@@ -284,3 +285,41 @@ def test_importing_the_package_loads_neither_ax_nor_sb3():
         "import sys, botorch_risk; print({'ax', 'stable_baselines3'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", code]).strip() == b"set()"
+
+
+def test_a_space_smaller_than_the_initial_design_is_still_searched():
+    optimizer = RiskAverseOptimizer(
+        UNIT, candidates=[[0.0], [0.5], [1.0]], seed=np.int64(3)
+    )
+    runs = drive(optimizer, lambda x, seed: 100 * x.item() + noise(seed), 40)
+    assert xs(runs).count(1.0) > 25
+
+
+def test_an_infinite_constraint_value_fails_the_run():
+    optimizer = RiskAverseOptimizer(UNIT)
+    for x, y, slack in [(0.1, 1, -1), (0.5, 2, -1), (0.9, 9, math.inf)] * 2:
+        optimizer.tell([x], y, constraints=[slack])
+    assert optimizer.recommend().x.item() == 0.5
+
+
+@pytest.mark.parametrize("blown_up", [1e9, 1e30, 1e200])
+def test_a_loss_that_blows_up_does_not_drown_the_others(blown_up):
+    losses = {0.1: [5, 5.1] * 2, 0.5: [3, 3.1] * 2, 0.9: [2.9, blown_up]}
+    best = told(losses, maximize=False).recommend()
+    assert (best.x.item(), best.mean) == pytest.approx((0.5, 3.05), abs=0.3)
+
+
+def test_float32_bounds_far_from_zero():
+    optimizer = RiskAverseOptimizer(torch.tensor([[1e4], [1e4 + 1]]))
+    drive(optimizer, lambda x, seed: noise(seed), 15)
+    assert not optimizer.history.pending
+
+
+def test_inactive_dimensions_do_not_tell_configurations_apart():
+    space = Space([[0, 0], [1, 1]], steps={0: 1}, conditions={1: (0, [1])})
+    optimizer = RiskAverseOptimizer(space)
+    optimizer.tell([0, 0.1], 1.0)
+    optimizer.tell([0, 0.9], 2.0)
+    assert optimizer.recommend().runs == 2
+    with pytest.raises(InputError, match="no level"):
+        optimizer.ask_run(fixed={0: 0.5})

@@ -72,3 +72,11 @@ def test_impossible_constraints_are_reported():
 def test_bad_spaces_are_named(bounds, keywords, named):
     with pytest.raises(InputError, match=named):
         Space(bounds, **keywords)
+
+
+def test_nearly_parallel_equalities_are_met_together():
+    rows = [([0, 1, 2], [1, 1, 1], 1.0), ([0, 1, 2], [1, 1.2, 1.5], 1.2)]
+    X = Space([[0] * 3, [1] * 3], equality_constraints=rows).sample(32, 0)
+    assert len(X.unique(dim=0)) == 32
+    for _, weights, total in rows:
+        assert (X @ X.new_tensor(weights) - total).abs().max() < 1e-8

@@ -8,7 +8,7 @@ from botorch.acquisition import AcquisitionFunction
 from botorch.utils.transforms import t_batch_mode_transform
 from torch import Tensor
 
-from botorch_risk.errors import InputError, check_number
+from botorch_risk.errors import InputError, check_flag, check_number
 from botorch_risk.models import HeteroscedasticGP
 from botorch_risk.risk import DEFAULT_RISK, MeanVariance, RiskMeasure, check_risk
 
@@ -34,7 +34,7 @@ class RiskAcquisition(AcquisitionFunction):
         super().__init__(model)
         self.risk = check_risk(risk)
         self.beta = check_number("beta", beta, minimum=0)
-        self.maximize = maximize
+        self.maximize = check_flag("maximize", maximize)
         self.set_X_pending(X_pending)
 
 
@@ -57,17 +57,13 @@ class RiskUCB(RiskAcquisition):
         >>> x, value = optimize_acqf(acquisition, bounds, 1, 10, 512)
     """
 
-    def set_X_pending(self, X_pending: Tensor | None = None) -> None:
-        super().set_X_pending(X_pending)
-        view = self.model
-        if X_pending is not None:
-            view = view.expecting(X_pending.detach().flatten(0, -2))
-        self._belief = view.belief
-
     @t_batch_mode_transform(expected_q=1)  # type: ignore[arg-type]
     def forward(self, X: Tensor) -> Tensor:
         """Evaluate `batch x 1 x d` points, giving `batch` values."""
-        belief = self._belief(X.squeeze(-2), self.risk, self.maximize)
+        model = self.model
+        if self.X_pending is not None:
+            model = model.expecting(self.X_pending)
+        belief = model.belief(X.squeeze(-2), self.risk, self.maximize)
         return belief.bound(math.sqrt(self.beta)).to(X)
 
 

@@ -9,6 +9,8 @@ from typing import Any
 from ax.core.parameter import ChoiceParameter, ParameterType, RangeParameter
 from scipy.special import expit, logit
 
+from botorch_risk.errors import InputError
+
 # Up to this many whole numbers on a log scale are searched as a list of choices.
 _MAX_LISTED = 64
 
@@ -47,7 +49,10 @@ class Axis:
             self.categorical = not parameter.is_ordered
             self._labelled = self.categorical or not parameter.is_numeric
             self.choices = [self.encode(value) for value in parameter.values]
-        self.bounds = [self.encode(end) for end in ends]
+        try:
+            self.bounds = [self.encode(end) for end in ends]
+        except ValueError as error:
+            raise InputError(f"A bound of {parameter.name!r}: {error}.") from None
 
     def encode(self, value: Any) -> float:
         """The coordinate of a value, even one out of range.

@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 from ax.api.client import Client
 from ax.api.types import TOutcome, TParameterization
 
-from botorch_risk.ax.predictions import best_arm_predictions
+from botorch_risk.ax.predictions import predict_objective
 from botorch_risk.ax.queries import experiment_and_node
 from botorch_risk.errors import UnsupportedError
 
@@ -37,8 +37,8 @@ class RiskClient(Client):
             )
         experiment, node = experiment_and_node(self)
         reading = node.read(experiment)
-        best, _ = reading.recommend()
-        arm, (means, covariances) = best_arm_predictions(reading, experiment)
+        best, arm = reading.recommend()
+        means, covariances = predict_objective(reading, experiment, arm)
         outcome = {
             name: (mean, covariances[name][name]) for name, mean in means.items()
         }

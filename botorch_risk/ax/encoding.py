@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 from ax.core.parameter import (
@@ -20,6 +21,14 @@ from botorch_risk.space import Space
 
 # The tunable parameter that switches another on, and the value at which it does.
 _Condition = tuple[str, Any]
+
+
+def _value_of(
+    parameter: DerivedParameter | FixedParameter, values: dict[str, Any]
+) -> Any:
+    if isinstance(parameter, DerivedParameter):
+        return parameter.compute(values)
+    return parameter.value
 
 
 class _RoundedSpace(Space):
@@ -91,7 +100,7 @@ class Encoding:
             ValueError: If it has none.
         """
         space = self.search_space
-        parameters = self.completed(parameters)
+        parameters = {**space.backfill_values(), **parameters}
         if unknown := parameters.keys() - space.parameters.keys():
             raise ValueError(f"it has the unknown parameters {sorted(unknown)}")
         point = self.space.rest.tolist()
@@ -119,15 +128,21 @@ class Encoding:
         }
         values |= {name: space[name].cast(value) for name, value in exact.items()}
         for name, parameter in space.nontunable_parameters.items():
-            if isinstance(parameter, DerivedParameter):
-                values[name] = parameter.compute(values)
-            else:
-                values[name] = parameter.value
+            values[name] = _value_of(parameter, values)
         return {n: values[n] for n in space.parameters if self._active(n, values)}
 
     def completed(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
-        """A parameterization with the backfill values of parameters added since."""
-        return {**self.search_space.backfill_values(), **parameters}
+        """A parameterization with the values of the parameters added since."""
+        values = {**self.search_space.backfill_values(), **parameters}
+        for name, parameter in self.search_space.nontunable_parameters.items():
+            if name not in values and self._active(name, values):
+                with suppress(KeyError):  # A source is missing or inactive.
+                    values[name] = _value_of(parameter, values)
+        return {
+            n: v
+            for n, v in values.items()
+            if n in parameters or self._active(n, values)
+        }
 
     def fixed(self, parameters: Mapping[str, Any]) -> dict[int, float]:
         """The coordinates that hold parameters at values, and keep them active."""

@@ -1,8 +1,8 @@
-"""What a node stores with each trial, in its generator run's `gen_metadata`."""
+"""What a node stores with each trial, mostly in its `gen_metadata`."""
 
 from __future__ import annotations
 
-from dataclasses import fields
+from dataclasses import asdict, fields
 from typing import Any
 
 from ax.core.base_trial import BaseTrial
@@ -12,6 +12,8 @@ from botorch_risk.errors import UnsupportedError
 from botorch_risk.runs import RunSpec
 
 FORMAT_VERSION = 1
+# The reason of a run that checks the winner, and is kept apart from the search.
+CONFIRM = "confirm"
 _KEY = "botorch_risk"
 _SPEC_FIELDS = [field.name for field in fields(RunSpec)]
 
@@ -32,11 +34,16 @@ def to_metadata(spec: RunSpec, setting: str, state: dict[str, Any]) -> dict[str,
 
 
 def stored_spec(trial: BaseTrial) -> RunSpec | None:
-    """The spec of a trial that one of our nodes generated."""
+    """The spec of a trial that one of our nodes generated, or that was given one."""
     for generator_run in trial.generator_runs:
         if _KEY in (metadata := generator_run.gen_metadata or {}):
             return RunSpec(*(metadata[name] for name in _SPEC_FIELDS))
-    return None
+    return RunSpec(**trial._properties[_KEY]) if _KEY in trial._properties else None
+
+
+def store_spec(trial: BaseTrial, spec: RunSpec) -> None:
+    """Give a spec to a trial from elsewhere."""
+    trial._properties[_KEY] = asdict(spec)
 
 
 def stored_state(runs: list[GeneratorRun], setting: str) -> dict[str, Any]:

@@ -4,22 +4,24 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
+from dataclasses import is_dataclass
 from functools import partial
 from typing import Any, NoReturn
 
+from ax.api.client import Client
 from ax.core.arm import Arm
 from ax.core.data import Data
 from ax.core.experiment import Experiment
 from ax.core.generator_run import GeneratorRun
 from ax.core.observation import ObservationFeatures
 from ax.generation_strategy.external_generation_node import ExternalGenerationNode
+from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.generation_strategy.transition_criterion import TransitionCriterion
 
 from botorch_risk.ax.metadata import to_metadata
 from botorch_risk.ax.predictions import RiskAdapter, best_arm_predictions
 from botorch_risk.ax.reading import Reading
-from botorch_risk.errors import NoRecommendationError, RiskError, UnsupportedError
+from botorch_risk.errors import InputError, RiskError, UnsupportedError
 from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.policies import Policy, policy_or_default
 from botorch_risk.policies.problem import check_settings
@@ -78,9 +80,24 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
             name, should_deduplicate=False, transition_criteria=transition_criteria
         )
         self.risk, self.policy = risk, policy_or_default(policy)
-        self.seed, self.failure_value = seed, failure_value
+        if not (is_dataclass(self.risk) and is_dataclass(self.policy)):
+            raise InputError(
+                "A risk measure or policy must be a dataclass to be stored."
+            )
+        self.seed: int = int(seed)
+        self.failure_value: float | None = failure_value
         self.fit_time_since_gen = 0.0
-        self._cache = _Cache()
+        self._cache: _Cache = _Cache()
+
+    def plug_into(self, client: Any) -> None:
+        """Make this node the whole strategy of a `Client` or of an `AxClient`."""
+        strategy = GenerationStrategy(nodes=[self])
+        if isinstance(client, Client):
+            client.set_generation_strategy(strategy)
+        else:  # AxClient has no call for this.
+            strategy.experiment = client.experiment
+            client._generation_strategy = strategy
+            client._save_generation_strategy_to_db_if_possible(strategy)
 
     def read(self, experiment: Experiment, data: Data | None = None) -> Reading:
         """The experiment as it stands now."""
@@ -142,12 +159,9 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
                 if pending.trial_index is None:
                     reading.expect(pending.parameters)
         run, parameters = reading.ask(features.parameters if features else {})
-        best = None
-        with suppress(NoRecommendationError):
-            best = best_arm_predictions(reading, experiment)
         return GeneratorRun(
             arms=[Arm(parameters)],
-            best_arm_predictions=best,
+            best_arm_predictions=best_arm_predictions(reading, experiment),
             gen_time=time.monotonic() - start,
             generator_key=self.name,
             generation_node_name=self.name,
@@ -173,10 +187,7 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
         if self._cache.adapter is None and reading.optimizer.evidence.succeeded.any():
             self._cache.adapter = RiskAdapter(experiment, reading)
             for run in experiment.trials[max(experiment.trials)].generator_runs[:1]:
-                with suppress(NoRecommendationError):
-                    run._best_arm_predictions = best_arm_predictions(
-                        reading, experiment
-                    )
+                run._best_arm_predictions = best_arm_predictions(reading, experiment)
         return self._cache.adapter
 
     def update_generator_state(self, experiment: Experiment, data: Data) -> None:

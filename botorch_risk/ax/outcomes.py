@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from statistics import fmean
 
 import numpy as np
@@ -15,6 +16,7 @@ from ax.core.types import ComparisonOp
 
 from botorch_risk.errors import InputError, UnsupportedError
 from botorch_risk.policies.history import Result
+from botorch_risk.runs import usable
 
 # The mean and SEM of each metric of one run, by metric signature.
 Metrics = Mapping[str, tuple[float, float]]
@@ -68,6 +70,8 @@ class Outcomes:
                 f"Several objectives ({config.objective.expression}) are not "
                 "supported. Use a weighted sum, or make some outcome constraints."
             )
+        if config.pruning_target_parameterization is not None:
+            raise UnsupportedError("Pruning towards a target is not supported.")
         self.weights = dict(sorted(config.objective.metric_weights))
         self.maximize = len(self.weights) > 1 or min(self.weights.values()) > 0
         if not self.maximize:
@@ -77,26 +81,30 @@ class Outcomes:
             for constraint in sorted(config.outcome_constraints, key=str)
         ]
 
-    def missing(self, metrics: Metrics) -> list[str]:
-        """The objective's metrics that a run lacks."""
-        return [name for name in self.weights if name not in metrics]
+    def missing(self, metrics: Metrics, constraints: bool = False) -> list[str]:
+        """The metrics of the objective, or of the constraints, that a run lacks."""
+        sums = [w for w, _ in self.constraints] if constraints else [self.weights]
+        return [name for weights in sums for name in weights if name not in metrics]
 
     def result(self, metrics: Metrics, seed: int | None) -> Result:
-        """The result of a run; it has failed if its objective is not finite."""
+        """The result of a run; it failed if a value that counts is not finite."""
         value = _weighted_sum(self.weights, metrics)
         slacks = tuple(
             _weighted_sum(weights, metrics) - bound
             for weights, bound in self.constraints
         )
-        if math.isnan(value):
-            return Result(value, seed, slacks)
+        reported = [
+            all(n in metrics for n in weights) for weights, _ in self.constraints
+        ]
+        if any(map(math.isnan, [value, *compress(slacks, reported)])):
+            return Result(math.nan, seed, slacks)
         known = sum((w * metrics[name][1]) ** 2 for name, w in self.weights.items())
         return Result(value, seed, slacks, known)
 
 
 def _weighted_sum(weights: Mapping[str, float], metrics: Metrics) -> float:
     total = sum(w * metrics.get(name, (math.nan,))[0] for name, w in weights.items())
-    return total if math.isfinite(total) else math.nan
+    return usable(total)
 
 
 def _as_slack(

@@ -16,9 +16,10 @@ from ax.core.search_space import SearchSpace
 from ax.generators.base import Generator
 
 from botorch_risk.ax.reading import Reading
-from botorch_risk.errors import InputError
+from botorch_risk.errors import InputError, NoRecommendationError
 from botorch_risk.models import HeteroscedasticGP
 from botorch_risk.policies.evidence import Evidence
+from botorch_risk.runs import usable
 
 
 class MetricModels:
@@ -65,11 +66,14 @@ class MetricModels:
             return np.full(len(X), math.nan), np.full(len(X), math.nan)
         mean, covariance = model.mean_joint(X[:, None])
         variance = covariance.flatten() + noisy * model.run_variance(X)
-        sign = self.evidence.problem.sign if self._is_objective(metric) else 1
-        return sign * mean.flatten().cpu().numpy(), variance.clamp_min(0).cpu().numpy()
+        unit = 1.0
+        if self._is_objective(metric):
+            unit = self.evidence.problem.sign * reading.outcomes.weights[metric]
+        mean, variance = mean.flatten() / unit, variance.clamp_min(0) / unit**2
+        return mean.cpu().numpy(), variance.cpu().numpy()
 
     def _is_objective(self, metric: str) -> bool:
-        return self.reading.outcomes.weights == {metric: 1}
+        return list(self.reading.outcomes.weights) == [metric]
 
     def _fit(self, metric: str) -> HeteroscedasticGP | None:
         evidence, runs = self.evidence, self.reading.finished
@@ -78,25 +82,34 @@ class MetricModels:
                 return evidence.model
             name, values = "objective", evidence.gains.clone()
         else:
-            reported = [run.metrics.get(metric, (math.nan,))[0] for run in runs]
+            reported = [usable(run.metrics.get(metric, (math.nan,))[0]) for run in runs]
             name, values = f"metric {metric}", evidence.X.new_tensor(reported)
         if self._arms is not None:
             values[[run.arm.name not in self._arms for run in runs]] = math.nan
-        values[values.isinf()] = math.nan
         return None if values.isnan().all() else evidence.fit(name, values)
 
 
 def best_arm_predictions(
     reading: Reading, experiment: Experiment
-) -> tuple[Arm, tuple[dict[str, float], dict[str, dict[str, float]]]]:
-    """The recommended arm, and the prediction of each metric of the objective."""
-    _, arm = reading.recommend()
+) -> tuple[Arm, tuple[dict[str, float], dict[str, dict[str, float]]]] | None:
+    """The recommended arm, if any, and its prediction of the objective's metrics."""
+    try:
+        _, arm = reading.recommend()
+    except NoRecommendationError:
+        return None
+    return arm.clone(), predict_objective(reading, experiment, arm)
+
+
+def predict_objective(
+    reading: Reading, experiment: Experiment, arm: Arm
+) -> tuple[dict[str, float], dict[str, dict[str, float]]]:
+    """The mean of each metric of the objective at an arm, and that mean's variance."""
     models, means, covariances = MetricModels(reading), {}, {}
     for signature in reading.outcomes.weights:
         name = experiment.signature_to_metric[signature].name
         mean, variance = models.predict(signature, [arm.parameters])
         means[name], covariances[name] = mean.item(), {name: variance.item()}
-    return arm.clone(), (means, covariances)
+    return means, covariances
 
 
 class _Predictive(Generator):

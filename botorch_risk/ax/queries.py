@@ -8,7 +8,7 @@ from ax.api.client import Client
 from ax.core.experiment import Experiment
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 
-from botorch_risk.ax.metadata import stored_spec
+from botorch_risk.ax.metadata import store_spec, stored_spec
 from botorch_risk.ax.node import AdaptiveReplicationNode
 from botorch_risk.errors import InputError
 from botorch_risk.recommendation import Recommendation
@@ -37,7 +37,10 @@ def run_spec(client: Any, trial_index: int) -> RunSpec:
         for index, other in experiment.trials.items()
     )
     seed = run_seed(node.seed, trial_index)
-    return RunSpec(seed, earlier, None, f"external: {trial.generation_method_str}")
+    spec = RunSpec(seed, earlier, None, f"external: {trial.generation_method_str}")
+    if not trial.status.is_terminal:  # One that has ended did not train with it.
+        store_spec(trial, spec)
+    return spec
 
 
 def recommend(client: Any, risk: RiskMeasure | None = None) -> Recommendation:
@@ -52,11 +55,7 @@ def recommend(client: Any, risk: RiskMeasure | None = None) -> Recommendation:
         NoRecommendationError: If there is none; the message says why.
     """
     experiment, node = experiment_and_node(client)
-    if risk is not None:
-        node = AdaptiveReplicationNode(
-            risk, node.policy, node.seed, failure_value=node.failure_value
-        )
-    return node.read(experiment).recommend()[0]
+    return node.read(experiment).recommend(risk)[0]
 
 
 def experiment_and_node(client: Any) -> tuple[Experiment, AdaptiveReplicationNode]:

@@ -17,11 +17,12 @@ from ax.core.experiment import Experiment
 from ax.core.trial_status import TrialStatus
 
 from botorch_risk.ax.encoding import Encoding
-from botorch_risk.ax.metadata import stored_spec, stored_state
+from botorch_risk.ax.metadata import CONFIRM, stored_spec, stored_state
 from botorch_risk.ax.outcomes import Metrics, Outcomes, final_metrics
 from botorch_risk.errors import InputError, UnusedTrialWarning
 from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.recommendation import Recommendation
+from botorch_risk.risk import RiskMeasure
 from botorch_risk.runs import Run
 
 _PENDING = (TrialStatus.CANDIDATE, TrialStatus.STAGED, TrialStatus.RUNNING)
@@ -65,12 +66,15 @@ class Reading:
         self._parameters: dict[int, dict[str, Any]] = {}
         self._rows: dict[str, int] = {}
         self._unused: dict[str, list[int]] = defaultdict(list)
+        # Trials suggested for this very objective that did not report it.
+        self._misreported: list[str] = []
+        self.setting = self._setting()
         trials = [experiment.trials[index] for index in sorted(experiment.trials)]
         for trial in trials:
-            for arm in trial.arms:
+            spec = stored_spec(trial)
+            for arm in () if spec and spec.reason == CONFIRM else trial.arms:
                 self._read(trial, arm, final.get((trial.index, arm.name), {}))
         self._report_unused()
-        self.setting = self._setting()
         generated = [run for trial in trials for run in trial.generator_runs]
         self.optimizer.state |= stored_state(generated, self.setting)
         self.optimizer.state["asked"] = trials[-1].index + 1 if trials else 0
@@ -88,47 +92,59 @@ class Reading:
             self._parameters[row] = self.encoding.decode(run.x, fixed)
         return run, self.encoding.completed(self._parameters[row])
 
-    def recommend(self) -> tuple[Recommendation, Arm]:
+    def recommend(self, risk: RiskMeasure | None = None) -> tuple[Recommendation, Arm]:
         """The best configuration, and the arm of its latest finished run."""
-        best = self.optimizer.recommend()
-        row = self.optimizer.history.find(best.x)
+        return self._named(self.optimizer.recommend(risk))
+
+    def ranking(self, risk: RiskMeasure | None = None) -> list[Recommendation]:
+        """Every configuration that could be recommended, best first."""
+        return [self._named(entry)[0] for entry in self.optimizer.ranking(risk)]
+
+    def _named(self, entry: Recommendation) -> tuple[Recommendation, Arm]:
+        row = self.optimizer.history.find(entry.x)
         runs = [run for run in self.finished if run.row == row]
         parameters = self.encoding.completed(runs[-1].arm.parameters)
         trials = tuple(run.trial for run in runs)
-        return replace(best, parameters=parameters, trials=trials), runs[-1].arm
+        return replace(entry, parameters=parameters, trials=trials), runs[-1].arm
 
     def _read(self, trial: BaseTrial, arm: Arm, metrics: Metrics) -> None:
-        history, status = self.optimizer.history, trial.status
         if arm.name not in self._rows:
             try:
                 self._rows[arm.name] = self._row(arm.parameters)
             except InputError:
                 raise
             except ValueError as error:
-                self._unused[f"does not fit the search space: {error}"].append(
-                    trial.index
-                )
+                self._unused[f"is not used: {error}"].append(trial.index)
                 return
         row = self._rows[arm.name]
-        if arm in trial.abandoned_arms:
-            status = TrialStatus.ABANDONED
+        status = TrialStatus.ABANDONED if arm in trial.abandoned_arms else trial.status
         missing = self.outcomes.missing(metrics)
         if status in _PENDING:
             self._pend(row)
         elif status.is_failed or (status.is_completed and not missing):
-            spec, metrics = stored_spec(trial), {} if status.is_failed else metrics
-            result = self.outcomes.result(metrics, spec.seed if spec else None)
-            history.record(row, result)
-            usable = {} if math.isnan(result.value) else metrics
-            self.finished.append(FinishedRun(trial.index, arm, row, usable))
+            self._finish(trial, arm, row, {} if status.is_failed else metrics)
         else:
-            history.dropped[row] += 1
-            if status.is_completed:
+            self.optimizer.history.dropped[row] += 1
+            if status.is_early_stopped:
+                why = "is not used: it was stopped early, so it has no final value"
+                self._unused[why].append(trial.index)
+            elif status.is_completed:
                 why = f"has no value for {missing}; it reported {sorted(metrics)}"
-                self._unused[why].append(trial.index)
-            elif status.is_early_stopped:
-                why = "was stopped early, so its last value is not a final one"
-                self._unused[why].append(trial.index)
+                self._unused[f"is not used: it {why}"].append(trial.index)
+                if stored_state(trial.generator_runs, self.setting):
+                    self._misreported.append(f"Trial {trial.index} {why}")
+
+    def _finish(self, trial: BaseTrial, arm: Arm, row: int, metrics: Metrics) -> None:
+        spec = stored_spec(trial)
+        result = self.outcomes.result(metrics, spec.seed if spec else None)
+        self.optimizer.history.record(row, result)
+        if math.isnan(result.value):
+            metrics = {}
+        elif missing := self.outcomes.missing(metrics, constraints=True):
+            self._unused[f"has no value for the constraints {missing}"].append(
+                trial.index
+            )
+        self.finished.append(FinishedRun(trial.index, arm, row, metrics))
 
     def _row(self, parameters: Mapping[str, Any]) -> int:
         history = self.optimizer.history
@@ -142,15 +158,14 @@ class Reading:
         pending[-1 - len(pending)] = row
 
     def _report_unused(self) -> None:
-        nothing_usable = not any(run.metrics for run in self.finished)
+        if self._misreported and not any(run.metrics for run in self.finished):
+            raise InputError(
+                f"No trial has reported the objective. {self._misreported[0]}. Check "
+                "the metric's name, and add its value (or NaN) with attach_data."
+            )
         for why, trials in self._unused.items():
-            if nothing_usable and why.startswith("has no value"):
-                raise InputError(
-                    f"No trial has reported the objective. Trial {trials[0]} {why}. "
-                    "Check the metric's name, or mark the trial as failed."
-                )
             warnings.warn(
-                f"Trial {trials[0]}, and any like it, is not used: it {why}.",
+                f"Trial {trials[0]}, and any like it, {why}.",
                 UnusedTrialWarning,
                 stacklevel=2,
             )

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import fields
 from typing import Any
 
 from ax.storage.botorch_modular_registry import (
@@ -19,24 +20,41 @@ from botorch_risk.acquisition import (
 )
 from botorch_risk.ax.metadata import FORMAT_VERSION, check_version
 from botorch_risk.ax.node import AdaptiveReplicationNode
+from botorch_risk.errors import InputError
 from botorch_risk.models import HeteroscedasticGP
-from botorch_risk.policies import ERAHBO, POLICIES
-from botorch_risk.risk import RISK_MEASURES
+from botorch_risk.policies import ERAHBO, Policy
+from botorch_risk.risk import RISK_MEASURES, RiskMeasure
 
 # A schedule that is a function is stored as its values, so loading runs no code.
 _STORED_ROUNDS = 2000
 
 
+def _encode_settings(settings: Any) -> dict[str, Any]:
+    values = {field.name: getattr(settings, field.name) for field in fields(settings)}
+    if isinstance(settings, ERAHBO) and callable(settings.stop_beta):
+        values["stop_beta"] = table = []
+        with suppress(Exception):  # The function may end sooner than our table.
+            for number in range(1, _STORED_ROUNDS + 1):
+                table.append(settings.stop_beta_at(number))
+    return {"class": type(settings).__name__, "fields": values}
+
+
+def _decode_settings(base: type, stored: dict[str, Any]) -> Any:
+    """Rebuild an instance of a subclass that this process has defined."""
+    classes: list[type] = base.__subclasses__()
+    for known in classes:
+        if known.__name__ == stored["class"]:
+            return known(**stored["fields"])
+        classes.extend(known.__subclasses__())
+    raise InputError(f"Import the {base.__name__} {stored['class']!r} before loading.")
+
+
 def _encode_node(node: AdaptiveReplicationNode) -> dict[str, Any]:
-    policy = node.policy
-    if isinstance(policy, ERAHBO) and callable(policy.stop_beta):
-        rounds = range(1, _STORED_ROUNDS + 1)
-        policy = replace(policy, stop_beta=list(map(policy.stop_beta_at, rounds)))
     return {
         "__type": AdaptiveReplicationNode.__name__,
         "version": FORMAT_VERSION,
-        "risk": node.risk,
-        "policy": policy,
+        "risk": _encode_settings(node.risk),
+        "policy": _encode_settings(node.policy),
         "seed": node.seed,
         "failure_value": node.failure_value,
         "name": node.name,
@@ -45,15 +63,21 @@ def _encode_node(node: AdaptiveReplicationNode) -> dict[str, Any]:
 
 
 # A function, since Ax would leave the transition criteria of a class undecoded.
-def _decode_node(version: int, **settings: Any) -> AdaptiveReplicationNode:
+def _decode_node(
+    version: int, risk: dict[str, Any], policy: dict[str, Any], **settings: Any
+) -> AdaptiveReplicationNode:
     check_version(version)
-    return AdaptiveReplicationNode(**settings)
+    return AdaptiveReplicationNode(
+        _decode_settings(RiskMeasure, risk),
+        _decode_settings(Policy, policy),
+        **settings,
+    )
 
 
 CORE_ENCODER_REGISTRY[AdaptiveReplicationNode] = _encode_node
 CORE_DECODER_REGISTRY[AdaptiveReplicationNode.__name__] = _decode_node
-# Ax encodes dataclasses by itself.
-for _class in (*RISK_MEASURES, *POLICIES):
+# For the options of Ax's modular generator; Ax encodes dataclasses by itself.
+for _class in RISK_MEASURES:
     CORE_DECODER_REGISTRY[_class.__name__] = _class
 
 register_model(HeteroscedasticGP)

@@ -71,7 +71,7 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
     ) -> None:
         super().__init__()
         self._set_runs(*check_training_data(train_X, train_Y, train_Yvar, index))
-        X, y = self._X, self._y.double()
+        X, y = self._X, self._y
         bounds = input_bounds(X, bounds, input_transform)
         d = X.shape[1]
         if bounds.shape[1] != d or not set(categorical) <= set(range(d)):
@@ -134,10 +134,12 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
         Estimates stay and uncertainty shrinks, which spreads out parallel runs. The
         view shares the hyperparameters, and is for predictions only.
         """
-        solution = self._solution.expecting(self._unit(X))
-        view = copy.copy(self)
-        view._cache = {**self._cache, "solution": solution}
-        return view
+        if self._cache.get("expected") is not X:
+            view = copy.copy(self)
+            solution = self._solution.expecting(self._unit(X).view(-1, X.shape[-1]))
+            view._cache = {"solution": solution, "replicates": self.replicates}
+            self._cache |= {"expected": X, "view": view}
+        return self._cache["view"]
 
     def condition_on_observations(  # type: ignore[override]
         self, X: Tensor, Y: Tensor, noise: Tensor | None = None, **kwargs: Any
@@ -193,7 +195,7 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
 
     @property
     def train_targets(self) -> Tensor:
-        return self._y
+        return self._y.to(self._X)
 
     @property
     def likelihood(self) -> GaussianLikelihood:
@@ -220,7 +222,9 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
         self._cache: dict[Any, Any] = {}
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        self._set_runs(*map(fn, (self._X, self._index, self._y, self._known)))
+        X = fn(self._X)
+        rest = (part.to(X.device) for part in (self._index, self._y, self._known))
+        self._set_runs(X, *rest)
         return super()._apply(fn, recurse)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -242,8 +246,8 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
 
     def _summarise(self, sign: int) -> Replicates:
         scale = self.scale.double()
-        y = sign * (self._y.double() - self.offset) / scale
-        known = self._known.double() / scale.square()
+        y = sign * (self._y - self.offset) / scale
+        known = self._known / scale.square()
         return Replicates.of(self._unit(self._X), self._index, y, known)
 
     def _unit(self, X: Tensor) -> Tensor:

@@ -12,6 +12,8 @@ from gpytorch.distributions import MultivariateNormal
 from linear_operator.operators import DenseLinearOperator
 from torch import Tensor
 
+from botorch_risk.errors import InputError
+
 
 class _Normal(MultivariateNormal):
     """Without GPyTorch's floor on variances, which is wrong for small units."""
@@ -64,6 +66,10 @@ class GaussianModel(Model, ABC):
         With `observation_noise=True` it is that of one new run at each point; a
         `batch x q x 1` tensor gives the variances to add instead.
         """
+        if output_indices not in (None, [0]):
+            raise InputError(f"There is one output, got the indices {output_indices}.")
+        if not isinstance(observation_noise, bool | Tensor):
+            raise InputError("observation_noise must be True, False or a tensor.")
         if observation_noise is True:
             observation_noise = self.run_variance(X)[..., None]
         posterior = gaussian_posterior(*self.mean_joint(X), observation_noise, X.dtype)

@@ -20,7 +20,7 @@ def check_training_data(
 
     Returns:
         The distinct configurations, and for each run its row among them, its outcome
-        and its measurement variance (0 if unknown).
+        and its measurement variance (0 if unknown), both in float64.
     """
     if not (isinstance(X, Tensor) and isinstance(Y, Tensor) and X.is_floating_point()):
         raise InputError("train_X and train_Y must be floating-point tensors.")
@@ -35,8 +35,11 @@ def check_training_data(
             raise InputError(
                 f"{name} must have shape {runs} x 1, got {tuple(column.shape)}."
             )
-    y, known = (column.detach().to(X).flatten().clone() for column in (Y, Yvar))
-    if not (X.isfinite().all() and y.isfinite().all()):
+    y, known = (
+        column.detach().to(X.device, torch.float64, copy=True).flatten()
+        for column in (Y, Yvar)
+    )
+    if not (X.isfinite().all() and (y.abs() < 1e60).all()):
         raise InputError(
             "train_X and train_Y must be finite. Give failed runs a bad outcome, "
             "or let RiskAverseOptimizer do so."

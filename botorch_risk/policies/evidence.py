@@ -140,6 +140,9 @@ class Evidence:
             **self._options,
         )
         runs, scale, last = len(index), model.scale.item(), self.fits.get(name)
+        size = sum(parameter.numel() for parameter in model.parameters())
+        if last is not None and len(last["theta"]) != size:  # From another release.
+            last = None
         if last is not None:
             vector_to_parameters(values.new_tensor(last["theta"]), model.parameters())
             change = scale / last["scale"]

@@ -85,14 +85,14 @@ class History:
         if row is None:
             width = self._space.width
             rounding = 2e-7 * x.abs() + 1e-13 * width
-            close = (self.X - x).abs() <= rounding.minimum(1e-4 * width)
+            if self._space.dtype == torch.float64:
+                rounding = rounding.minimum(1e-4 * width)
+            close = (self.X - x).abs() <= rounding
             row = next(iter(close.all(-1).nonzero().flatten().tolist()), None)
         return row
 
     def add(self, x: Tensor) -> int:
         """The configuration at `x`, which is added if it is new."""
-        if self.finished >= MAX_RUNS:
-            raise InputError(f"A study holds at most {MAX_RUNS} runs.")
         row = self.find(x)
         if row is not None:
             return row
@@ -105,6 +105,11 @@ class History:
         self.results.append([])
         self.dropped.append(0)
         return len(self.X) - 1
+
+    def check_room(self) -> None:
+        """Refuse to begin another run in a full study."""
+        if self.finished + len(self.pending) >= MAX_RUNS:
+            raise InputError(f"A study holds at most {MAX_RUNS} runs.")
 
     def record(self, configuration: int, result: Result) -> None:
         """Add a finished run."""

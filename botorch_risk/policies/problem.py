@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from botorch_risk.errors import InputError, check_integer, check_number
+from botorch_risk.errors import InputError, check_flag, check_integer, check_number
 from botorch_risk.risk import RiskMeasure, check_risk
 from botorch_risk.space import Space
+
+_DIVERGED = 1e4
 
 
 @dataclass(frozen=True)
@@ -27,8 +30,8 @@ class Problem:
 
     def __post_init__(self) -> None:
         check_settings(self.risk, self.failure_value, self.seed)
-        if not isinstance(self.maximize, bool):
-            raise InputError(f"maximize must be True or False, got {self.maximize!r}.")
+        check_flag("maximize", self.maximize)
+        object.__setattr__(self, "seed", int(self.seed))
 
     @property
     def sign(self) -> int:
@@ -42,7 +45,7 @@ class Problem:
         above it. At least one run must have succeeded.
         """
         gains = self.sign * values
-        failed = gains.isnan()
+        failed = gains.isnan() | (gains < _divergence_level(gains[~gains.isnan()]))
         if self.failure_value is not None:
             return torch.where(failed, self.sign * self.failure_value, gains)
         worst, best = gains[~failed].aminmax()
@@ -50,9 +53,23 @@ class Problem:
         return torch.where(failed, worst - gap, gains)
 
 
+def _divergence_level(gains: Tensor) -> float:
+    """Below this lie stray outcomes, such as the loss of a run that has blown up.
+
+    They are a minority, and far larger in size than all that is better. Taken at face
+    value they would drown every other difference.
+    """
+    ordered = gains.sort(descending=True).values
+    size = ordered.abs().cummax(0).values[:-1]
+    jump = (size > 0) & (ordered[1:] < -_DIVERGED * size)
+    jump[: (len(ordered) - 1) // 2] = False
+    return float(ordered[:-1][jump][0]) if jump.any() else -math.inf
+
+
 def check_settings(risk: object, failure_value: object, seed: object) -> None:
     """Refuse invalid settings, for callers that have no search space yet."""
     check_risk(risk)
-    check_integer("seed", seed, minimum=0)
+    if check_integer("seed", seed, minimum=0) >= 2**63:
+        raise InputError(f"seed must be below 2**63, got {seed}.")
     if failure_value is not None:
         check_number("failure_value", failure_value)

@@ -62,8 +62,8 @@ class _RoundPolicy(Policy):
         return choice
 
     def _open(self, situation: Situation) -> Choice:
-        if situation.exploring(self.initial):
-            return situation.spread_out()
+        if choice := situation.spread_out(self.initial):
+            return choice
         x, _ = situation.search(RiskUCB(situation.model, situation.risk, self.beta))
         return Choice(x, "acquisition")
 

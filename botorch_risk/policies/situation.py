@@ -72,18 +72,22 @@ class Situation:
         model = self.evidence.model
         return model.expecting(history.X[rows]) if rows else model
 
-    def exploring(self, initial: int) -> bool:
-        """Whether it is too early for a model to choose."""
-        return len(self.history.X) < initial or not self.evidence.informative
+    def spread_out(self, initial: int) -> Choice | None:
+        """The next point of the study's Sobol design, while no model can choose.
 
-    def spread_out(self) -> Choice:
-        """The first new point of the study's Sobol design, or else the least run."""
-        space, history = self.space, self.history
+        That is until `initial` configurations have been chosen and the runs differ.
+        In a space with no new point left, it is the one with the fewest runs.
+        """
+        space, history, informed = self.space, self.history, self.evidence.informative
+        if informed and len(history.X) >= initial:
+            return None
         design = space.sample(2 * len(history.X) + 32, self.evidence.problem.seed)
         rows = find_rows(space.unit(design), space.unit(history.X)).tolist()
         if -1 in rows:
             return Choice(design[rows.index(-1)], "initial")
-        row = min(rows, key=lambda row: history.count(row) + history.dropped[row])
+        if informed:
+            return None
+        row = min(rows, key=lambda r: (history.given_up(r), history.count(r)))
         return Choice(history.X[row], "initial")
 
     def constrained(self, value: Tensor, X: Tensor) -> Tensor:

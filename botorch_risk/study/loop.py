@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -18,17 +18,27 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 from tqdm.auto import tqdm
 
 from botorch_risk.ax import AdaptiveReplicationNode, RiskClient, run_spec
-from botorch_risk.errors import InputError, NoRecommendationError, check_integer
+from botorch_risk.errors import (
+    InputError,
+    NoRecommendationError,
+    check_flag,
+    check_integer,
+)
 from botorch_risk.policies import Policy
 from botorch_risk.policies.history import MAX_RUNS
 from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
+from botorch_risk.study.confirmation import begin_confirmation
 from botorch_risk.study.study import COLUMNS, Study
-from botorch_risk.study.training import OBJECTIVE, SECONDS, Train, attempt, record
+from botorch_risk.study.training import (
+    OBJECTIVE,
+    SECONDS,
+    Attempt,
+    Train,
+    attempt,
+    record,
+)
 
 ParameterConfig = RangeParameterConfig | ChoiceParameterConfig | DerivedParameterConfig
-
-# With no success in this many runs, the fault is likely in the training code.
-_HOPELESS_RUNS = 10
 
 
 def tune(
@@ -42,12 +52,13 @@ def tune(
     maximize: bool = True,
     parameter_constraints: Sequence[str] = (),
     failure_value: float | None = None,
+    confirm: int = 0,
     progress: bool = True,
 ) -> Study:
     """Search for a configuration that is good and dependable.
 
     A run that raises or diverges counts against its configuration. Ctrl-C ends the
-    search and returns the study so far.
+    search and returns the study so far. Any other error carries it as `error.study`.
 
     Args:
         train: `train(parameters, seed)` gives a number or a `Curve`. If it has the
@@ -61,14 +72,18 @@ def tune(
         parameter_constraints: Ax's linear constraints, such as `"a + b <= 1"`.
         failure_value: The outcome that a failed run counts as; see
             `RiskAverseOptimizer`.
+        confirm: How many more times to train the winner, on fresh seeds. These runs
+            do not change `study.best`; see `study.confirmation`.
         progress: Whether to show a progress bar, and the result at the end.
 
     Raises:
-        NoRecommendationError: If the first ten runs, or all, fail. It shows the
-            first traceback.
+        NoRecommendationError: If all runs fail, or the first ten and five
+            configurations do. It shows the first traceback.
     """
-    if check_integer("runs", runs) > MAX_RUNS:
-        raise InputError(f"A study holds at most {MAX_RUNS} runs, got runs={runs}.")
+    if check_integer("runs", runs) + check_integer("confirm", confirm, 0) > MAX_RUNS:
+        raise InputError(
+            f"A study holds at most {MAX_RUNS} runs, got {runs + confirm}."
+        )
     node = AdaptiveReplicationNode(risk, policy, seed, failure_value=failure_value)
     _check_learner(train, parameters)
     with _quiet_ax():
@@ -76,34 +91,73 @@ def tune(
         client.set_generation_strategy(GenerationStrategy(nodes=[node]))
         study = Study(client, getattr(train, "snippet", None))
         try:
-            with tqdm(total=runs, unit="run", disable=not progress) as bar:
-                _run(study, train, runs, bar)
-        except KeyboardInterrupt:
-            study.interrupted = True
-            for index in list(client._experiment.running_trial_indices):
-                client.mark_trial_abandoned(index)
-    if progress:
-        print(study)
+            bar = tqdm(total=runs + confirm, unit="run", disable=not progress)
+            with bar, _interruptible(study):
+                _search(study, train, runs, bar)
+                _confirm(study, train, confirm, bar)
+            if progress:
+                print(study)
+        except Exception as error:
+            error.study = study  # type: ignore[attr-defined]
+            error.add_note("The runs so far are in this exception's `study`.")
+            raise
     return study
 
 
-def _run(study: Study, train: Train, runs: int, bar: tqdm) -> None:
-    client, errors = study.client, []
+def _search(study: Study, train: Train, runs: int, bar: tqdm) -> None:
+    errors = []
     for count in range(1, runs + 1):
-        ((index, parameters),) = client.get_next_trials(max_trials=1).items()
-        done = attempt(train, dict(parameters), run_spec(client, index).seed)
-        record(client, index, done)
+        ((index, parameters),) = study.client.get_next_trials(max_trials=1).items()
+        done = _train(study, train, index, parameters)
         if done.error is not None:
             errors.append(done.error)
-            if len(errors) == count and done.malformed:
+        if len(errors) == count:
+            if done.malformed:
                 raise InputError(done.error)
-            if len(errors) == count == min(runs, _HOPELESS_RUNS):
+            if count == runs or _hopeless(study):
                 raise NoRecommendationError(
-                    f"All {count} runs so far failed. The first one:\n\n{errors[0]}"
+                    f"All {count} runs so far failed. The first:\n\n{errors[0]}"
                 )
         if not bar.disable:
             bar.set_postfix_str(_status(study, len(errors)), refresh=False)
         bar.update()
+
+
+def _confirm(study: Study, train: Train, runs: int, bar: tqdm) -> None:
+    best = study.best
+    for number in range(runs):
+        _train(
+            study,
+            train,
+            begin_confirmation(study.client, best, number),
+            best.parameters,
+        )
+        bar.update()
+
+
+def _train(
+    study: Study, train: Train, index: int, parameters: Mapping[str, Any]
+) -> Attempt:
+    done = attempt(train, dict(parameters), run_spec(study.client, index).seed)
+    record(study.client, index, done)
+    return done
+
+
+def _hopeless(study: Study) -> bool:
+    """Whether so much has failed that the fault is likely in the training code."""
+    experiment = study.client._experiment
+    runs, configurations = len(experiment.trials), len(experiment.arms_by_name)
+    return runs >= (10 if configurations >= 5 else 50)
+
+
+@contextmanager
+def _interruptible(study: Study) -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        study.interrupted = True
+        for index in list(study.client._experiment.running_trial_indices):
+            study.client.mark_trial_abandoned(index)
 
 
 def _status(study: Study, failed: int) -> str:
@@ -138,8 +192,9 @@ def _check_learner(train: Any, parameters: Sequence[ParameterConfig]) -> None:
 def _new_client(
     parameters: Sequence[ParameterConfig], constraints: Sequence[str], maximize: bool
 ) -> RiskClient:
-    if not isinstance(maximize, bool):
-        raise InputError(f"maximize must be True or False, got {maximize!r}.")
+    check_flag("maximize", maximize)
+    if isinstance(constraints, str):
+        constraints = [constraints]
     client = RiskClient()
     try:
         client.configure_experiment(parameters, constraints, name="study")

@@ -10,10 +10,13 @@ from typing import Any
 import pandas as pd
 
 from botorch_risk.ax import RiskClient, recommend, run_spec
+from botorch_risk.ax.metadata import CONFIRM
 from botorch_risk.ax.outcomes import final_metrics
 from botorch_risk.ax.queries import experiment_and_node
 from botorch_risk.errors import NoRecommendationError
-from botorch_risk.recommendation import Recommendation
+from botorch_risk.recommendation import Estimate, Recommendation
+from botorch_risk.risk import RiskMeasure
+from botorch_risk.study.confirmation import summarise
 from botorch_risk.study.training import OBJECTIVE, SECONDS
 
 # The columns of `Study.runs` besides the parameters.
@@ -45,19 +48,39 @@ class Study:
 
     @property
     def best(self) -> Recommendation:
-        """The recommendation, given every finished run."""
+        """The recommendation, given every finished run of the search."""
         return recommend(self.client)
+
+    def recommend(self, risk: RiskMeasure) -> Recommendation:
+        """The best by another risk measure, with no new runs."""
+        return recommend(self.client, risk)
+
+    def ranking(self, risk: RiskMeasure | None = None) -> list[Recommendation]:
+        """Every configuration that could be recommended, best first."""
+        experiment, node = experiment_and_node(self.client)
+        return node.read(experiment).ranking(risk)
 
     @property
     def runs(self) -> pd.DataFrame:
-        """One row per run: its seed, status, value, seconds, error and parameters."""
+        """One row per run of the search: its seed, outcome, error and parameters."""
+        trials = self._trials()
+        return trials[trials.reason != CONFIRM]
+
+    @property
+    def confirmation(self) -> Estimate | None:
+        """What the runs of `tune(confirm=n)` show by themselves, if there are any."""
+        trials = self._trials()
+        runs = trials[(trials.reason == CONFIRM) & (trials.status != "abandoned")]
+        if runs.empty:
+            return None
+        return summarise(self.client, runs[OBJECTIVE].tolist(), runs.seed.tolist())
+
+    def _trials(self) -> pd.DataFrame:
         experiment, _ = experiment_and_node(self.client)
         final, rows = final_metrics(experiment.lookup_data()), []
         for index, trial in experiment.trials.items():
-            spec, metrics = (
-                run_spec(self.client, index),
-                final.get((index, trial.arms[0].name), {}),
-            )
+            spec, arm = run_spec(self.client, index), trial.arms[0]
+            metrics = final.get((index, arm.name), {})
             value, seconds = (
                 metrics.get(m, (math.nan,))[0] for m in (OBJECTIVE, SECONDS)
             )
@@ -71,25 +94,25 @@ class Study:
                 seconds,
                 trial.run_metadata.get("error"),
             )
-            rows.append(
-                dict(zip(COLUMNS, facts, strict=True)) | trial.arms[0].parameters
-            )
+            rows.append(dict(zip(COLUMNS, facts, strict=True)) | arm.parameters)
         return pd.DataFrame(rows, columns=[*COLUMNS, *experiment.parameters])
 
     def __str__(self) -> str:
         experiment, node = experiment_and_node(self.client)
-        ended = [
-            t.status for t in experiment.trials.values() if not t.status.is_abandoned
-        ]
-        failed = sum(status.is_failed for status in ended)
+        status = self.runs.status
+        failed = (status == "failed").sum()
         heading = (
-            f"{'Interrupted after ' if self.interrupted else ''}{len(ended)} runs of "
-            f"{len(experiment.arms_by_name)} configurations"
-            f"{f', {failed} failed' if failed else ''}."
+            f"{'Interrupted after ' if self.interrupted else ''}"
+            f"{(status != 'abandoned').sum()} runs of {len(experiment.arms_by_name)} "
+            f"configurations{f', {failed} failed' if failed else ''}."
         )
         try:
             best = self.best
         except NoRecommendationError as error:
             return f"{heading} {error}"
-        code = f"\n\n{self.snippet(best.parameters)}" if self.snippet else ""
-        return f"{heading} The best by {node.risk}:\n\n{best}{code}"
+        parts = [f"{heading} The best by {node.risk}:", str(best)]
+        if confirmation := self.confirmation:
+            parts.append(f"On fresh seeds alone:\n{confirmation}")
+        if self.snippet:
+            parts.append(self.snippet(best.parameters))
+        return "\n\n".join(parts)

@@ -1,3 +1,5 @@
+import copy
+
 import pytest
 import torch
 from botorch.acquisition import UpperConfidenceBound
@@ -121,3 +123,8 @@ def test_bad_input_is_named(model):
         RiskUCB(model, beta=-1.0)
     with pytest.raises(InputError, match="HeteroscedasticGP"):
         RiskUCB(SingleTaskGP(GRID[:, 0] / 2, GRID[:, 0]))
+
+
+def test_pending_points_survive_a_copy(model):
+    acquisition = RiskUCB(model, X_pending=column(1.25, 1.25))
+    assert_close(copy.deepcopy(acquisition)(GRID), acquisition(GRID))

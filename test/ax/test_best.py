@@ -84,3 +84,12 @@ def test_ax_s_own_analyses_work(smooth):
     ]
     failed = {card.name for card in cards if isinstance(card, ErrorAnalysisCard)}
     assert failed <= {"TopSurfacesAnalysis"} and len(cards) > 4
+
+
+def test_a_weight_on_the_objective_changes_no_prediction():
+    outcomes = {0.2: [5.0, 9.0, None, None], 1.8: [4.0, 4.5]}
+    plain, weighted = (
+        attach(plug(new_client(objective=objective)), outcomes).predict([{"x": 0.2}])
+        for objective in ("y", "2 * y")
+    )
+    assert weighted[0]["y"] == pytest.approx(plain[0]["y"])

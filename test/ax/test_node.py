@@ -291,3 +291,41 @@ def test_ax_client():
     assert predicted == pytest.approx(best.mean)
     restored = AxClient.from_json_snapshot(client.to_json_snapshot())
     assert restored.get_next_trial() == client.get_next_trial()
+
+
+def test_an_old_experiment_may_turn_to_a_metric_it_never_measured():
+    client = plug(new_client())
+    drive(client, 2)
+    client.configure_optimization("z", ["c <= 1"])
+    with pytest.warns(UnusedTrialWarning) as caught:
+        drive(client, 2, lambda p, seed: {"z": 1.0})
+    assert any("constraints ['c']" in str(warning.message) for warning in caught)
+
+
+def test_an_infinite_constraint_value_fails_the_run():
+    client = plug(new_client(outcomes=["memory <= 10"]))
+    for x, y, memory in [(0.2, 1, 5), (0.8, 2, 5), (1.5, 9, math.inf)] * 2:
+        client.complete_trial(client.attach_trial({"x": x}), {"y": y, "memory": memory})
+    assert recommend(client).parameters == {"x": 0.8}
+
+
+def test_a_seed_once_handed_out_stays():
+    client = new_client()
+    index = client.attach_trial({"x": 0.5})
+    seed = run_spec(client, index).seed
+    plug(client, seed=7).complete_trial(index, {"y": 1.0})
+    assert (run_spec(client, index).seed,) == recommend(client).seeds == (seed,)
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_one_line_plugs_into_an_ax_client_in_use():
+    client = AxClient(verbose_logging=False)
+    client.create_experiment(
+        [{"name": "x", "type": "range", "bounds": [0.0, 2.0]}],
+        objectives={"y": ObjectiveProperties(minimize=False)},
+    )
+    for x, y in [(0.3, 5.0), (1.5, 9.0), (0.3, 5.1), (1.5, -9.0)]:
+        client.complete_trial(client.attach_trial({"x": x})[1], y)
+    AdaptiveReplicationNode().plug_into(client)
+    assert client.get_best_parameters()[0] == {"x": 0.3}
+    assert "external" not in run_spec(client, client.get_next_trial()[1]).reason

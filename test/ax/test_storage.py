@@ -2,13 +2,14 @@ import json
 import math
 import subprocess
 import sys
+from dataclasses import dataclass
 
 import pytest
 from ax.api.client import Client
 from ax.api.configs import StorageConfig
 from ax.storage.sqa_store import db
 
-from botorch_risk import CVaR, UnsupportedError
+from botorch_risk import CVaR, MeanStd, UnsupportedError
 from botorch_risk.ax import RiskClient, recommend, run_spec
 from botorch_risk.policies import ERAHBO
 from test.ax.support import EVERY_KIND, attach, drive, mixed_metrics, new_client, plug
@@ -97,3 +98,18 @@ def test_a_later_format_is_refused(tmp_path):
     path.write_text(path.read_text().replace('"version": 1', '"version": 99'))
     with pytest.raises(UnsupportedError, match="Upgrade"):
         Client.load_from_json_file(path)
+
+
+@dataclass(frozen=True)
+class Cautious(MeanStd):
+    note: str = ""
+
+
+def test_a_users_own_risk_measure_and_a_short_schedule_are_stored(tmp_path):
+    policy = ERAHBO(stop_beta=lambda number: 2 - number / 2)
+    client = plug(new_client(), risk=Cautious(3.0, "mine"), policy=policy)
+    node = reloaded(client, tmp_path)._generation_strategy.current_node
+    assert (node.risk, node.policy.stop_beta) == (
+        Cautious(3.0, "mine"),
+        (1.5, 1, 0.5, 0),
+    )

@@ -1,10 +1,20 @@
 import math
 
 import pytest
+from scipy import stats
 
-from botorch_risk import Curve, InputError, MeanVariance, NoRecommendationError, tune
-from test.ax.support import EVERY_KIND, SINE, Range, mixed_metrics
-from test.helpers import sine
+from botorch_risk import (
+    Curve,
+    CVaR,
+    InputError,
+    MeanDownside,
+    MeanVariance,
+    NoRecommendationError,
+    tune,
+)
+from botorch_risk.policies import ERAHBO, RAHBO
+from test.ax.support import EVERY_KIND, SINE, Choice, Range, mixed_metrics
+from test.helpers import noise, sine
 
 
 def train(parameters, seed):
@@ -99,6 +109,7 @@ def test_ctrl_c_returns_the_study_so_far():
     ("keywords", "named"),
     [
         ({"runs": 0}, "runs"),
+        ({"confirm": -1}, "confirm"),
         ({"runs": 10**9}, "at most"),
         ({"risk": "downside"}, "risk measure"),
         ({"maximize": "no"}, "maximize"),
@@ -122,3 +133,61 @@ def test_bad_input_is_named_before_any_training(keywords, named):
 def test_a_learner_that_returns_no_number_is_refused_at_once():
     with pytest.raises(InputError, match="one number"):
         tune(lambda parameters, seed: {"return": 1.0}, SINE, progress=False)
+
+
+def test_one_failing_configuration_with_many_runs_is_not_hopeless():
+    seen = []
+
+    def first_fails(parameters, seed):
+        seen.append(parameters)
+        return math.nan if parameters == seen[0] else 1.0
+
+    assert tune(first_fails, SINE, 12, policy=RAHBO(10), progress=False).best.runs == 2
+
+
+def test_an_error_midway_carries_the_study():
+    policy = ERAHBO(k_max=3, stop_beta=lambda number: 1.5 - number)
+    with pytest.raises(InputError, match="stop_beta") as caught:
+        tune(train, SINE, 50, policy=policy, progress=False)
+    assert len(caught.value.study.runs) > 10
+
+
+def test_confirming_runs_use_fresh_seeds_and_stay_apart():
+    calls = []
+
+    def worse_later(parameters, seed):
+        calls.append((parameters, seed))
+        return train(parameters, seed) - 50 * (len(calls) > 15)
+
+    plain = tune(train, SINE, 15, progress=False)
+    study = tune(
+        worse_later, SINE, 15, risk=MeanDownside(1.0), confirm=4, progress=False
+    )
+    fresh, best = study.confirmation, study.best
+    assert (best.parameters, best.score) == (plain.best.parameters, plain.best.score)
+    assert calls[15:] == [(best.parameters, seed) for seed in fresh.seeds]
+    assert len({seed for _, seed in calls}) == 19 and len(study.runs) == 15
+    assert fresh.score == pytest.approx(MeanDownside(1.0).score(fresh.values))
+    assert fresh.mean < -40 and "fresh seeds" in str(study)
+    assert plain.confirmation is None
+
+
+def test_the_confirmed_interval_of_a_plain_mean_is_students():
+    study = tune(train, SINE, 3, risk=MeanVariance(0.0), confirm=5, progress=False)
+    values = study.confirmation.values
+    expected = stats.ttest_1samp(values, 0).confidence_interval(0.9)
+    assert study.confirmation.interval == pytest.approx(expected)
+
+
+def test_a_finished_study_is_ranked_by_another_risk_without_training():
+    def two_kinds(parameters, seed):
+        return {"bold": 3 + 2 * noise(seed), "calm": 1 + noise(seed) / 9}[
+            parameters["kind"]
+        ]
+
+    kind = [Choice("kind", ["bold", "calm"], "str", is_ordered=True)]
+    study = tune(two_kinds, kind, 40, risk=MeanVariance(0.0), progress=False)
+    cautious = study.ranking(CVaR(0.05))
+    assert [entry.parameters["kind"] for entry in cautious] == ["calm", "bold"]
+    assert study.recommend(CVaR(0.05)).score == cautious[0].score
+    assert study.best.parameters == {"kind": "bold"} and len(study.runs) == 40

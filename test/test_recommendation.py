@@ -1,0 +1,30 @@
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from botorch_risk import Estimate
+
+
+def estimate(values, mean, std, maximize=True):
+    return Estimate(mean, std, mean, (mean, mean), tuple(values), (), maximize)
+
+
+def test_the_chance_follows_the_runs_and_not_a_bell_curve():
+    collapses = estimate([500.0] * 90 + [10.0] * 5 + [math.nan] * 5, 450, 150)
+    assert collapses.chance(500) == pytest.approx(0.9, abs=0.03)
+    assert collapses.chance(0) == pytest.approx(0.95, abs=0.01)
+    assert collapses.chance(501) < 0.02
+
+
+def test_a_short_streak_is_not_certainty():
+    assert 0.6 < estimate([500.0] * 3, 495, 20).chance(490) < 0.9
+
+
+@given(st.lists(st.floats(-9, 9), min_size=1), st.floats(-9, 9), st.floats(0, 9))
+def test_the_chance_falls_with_the_target_and_mirrors(values, target, rise):
+    up = estimate(values, 1.0, 2.0)
+    down = estimate([-value for value in values], -1.0, 2.0, maximize=False)
+    assert 0 < up.chance(target + rise) <= up.chance(target) < 1
+    assert down.chance(-target) == up.chance(target)
