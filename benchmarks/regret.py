@@ -25,7 +25,7 @@ from benchmarks.report import report
 from benchmarks.tables import Table
 from benchmarks.trace import Spent, Task, Trace
 from botorch_risk import MeanDownside, MeanVariance
-from botorch_risk.policies import ERAHBO, RAHBO
+from botorch_risk.policies import ERAHBO, RAHBO, Racing
 
 RISKS = {"variance": MeanVariance(1.0), "downside": MeanDownside(1.0)}
 
@@ -49,6 +49,8 @@ def _optuna(sampler: str, seeds: int) -> Callable[[Trace], None]:
 
 
 METHODS = {
+    "racing": Method(_policy(Racing()), problem_runs=300),
+    "racing-8-pending": Method(_policy(Racing(), pending=8), problems=0),
     "halving": Method(methods.successive_halving),
     "random-5": Method(partial(methods.random_search, seeds=5)),
     "erahbo": Method(_policy(ERAHBO())),

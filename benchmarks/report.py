@@ -94,7 +94,8 @@ def overview(results: Results, budget: int, ours: str) -> pd.DataFrame:
             rows[method][f"Runs for {ours} to match"] = runs_to_reach(
                 curve(results[ours]), level
             )
-    return pd.DataFrame(rows).T.fillna("").sort_values("Area")
+    ordered = sorted(rows.items(), key=lambda item: item[1]["Area"])
+    return pd.DataFrame(dict(ordered)).T.fillna("")
 
 
 def by_task(results: Results, budget: int, digits: int) -> pd.DataFrame:

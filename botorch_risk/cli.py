@@ -96,7 +96,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--policy",
         type=_named(POLICIES),
-        help="ERAHBO:K_MIN,K_MAX (default) or RAHBO:K; the numbers are optional",
+        help="Racing (default), ERAHBO:K_MIN,K_MAX or RAHBO:K",
     )
     add(
         "--confirm", type=int, default=0, help="more runs of the winner, reported apart"

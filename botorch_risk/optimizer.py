@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from statistics import NormalDist
 from typing import Any
 
 import torch
@@ -21,8 +20,6 @@ from botorch_risk.risk import DEFAULT_RISK, RiskMeasure, check_risk
 from botorch_risk.runs import Curve, Run, outcome_of, run_seed, usable
 from botorch_risk.space import Space
 from botorch_risk.tensors import as_double
-
-_Z_90 = NormalDist().inv_cdf(0.95)
 
 
 class RiskAverseOptimizer:
@@ -162,21 +159,18 @@ class RiskAverseOptimizer:
     def ranking(self, risk: RiskMeasure | None = None) -> Iterator[Recommendation]:
         """Every configuration that `recommend` could give, best first."""
         evidence, sign = self.evidence, self.problem.sign
-        allowed, belief = evidence.recommendable(), evidence.belief
-        if risk is not None:
-            belief = evidence.model.belief(evidence.X, check_risk(risk))
-        order = self.policy.merit(belief).argsort(descending=True, stable=True)
-        figures = torch.stack(
-            [belief.mean, belief.score, belief.quantile(-_Z_90), belief.quantile(_Z_90)]
-        )
+        allowed = evidence.recommendable()
+        risk = self.problem.risk if risk is None else check_risk(risk)
+        order = self.policy.merit(evidence, risk).argsort(descending=True, stable=True)
         for position in order[allowed[order]].tolist():
             row = int(evidence.visited[position])
-            mean, score, *ends = (sign * figures[:, position]).tolist()
+            figures = self.policy.estimate(evidence, risk, position)
+            mean, variance, score, *ends = (sign * figures).tolist()
             results = self.history.results[row]
             yield Recommendation(
                 x=self._point(row),
                 mean=mean,
-                std=float(belief.variance[position].sqrt()),
+                std=math.sqrt(abs(variance)),
                 score=score,
                 interval=(min(ends), max(ends)),
                 values=tuple(result.value for result in results),

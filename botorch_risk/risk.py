@@ -1,8 +1,8 @@
 """Risk measures: how the runs of a configuration become one score.
 
 Every score is the mean outcome less a penalty (plus it, when minimising). A measure
-states its penalty twice: exactly, for observed runs (`shortfall`), and for a model,
-from the variance and a unitless *shape* factor (`penalty`).
+states its penalty twice: exactly, for weighted outcomes (`shortfall`), and from a
+variance and a unitless *shape* factor (`penalty`), for bounds on a variance.
 """
 
 from __future__ import annotations
@@ -17,30 +17,24 @@ import torch
 from torch import Tensor
 
 from botorch_risk.errors import InputError, check_number
-
-
-def group_mean(values: Tensor, index: Tensor, count: Tensor) -> Tensor:
-    """Average `... x runs` values by configuration, giving `... x n`."""
-    total = values.new_zeros(*values.shape[:-1], len(count))
-    return total.index_add(-1, index, values) / count
-
-
-def safe_sqrt(value: Tensor) -> Tensor:
-    """A square root whose gradient is finite at zero and below."""
-    return value.clamp_min(torch.finfo(value.dtype).tiny).sqrt()
+from botorch_risk.groups import Groups
+from botorch_risk.tensors import safe_sqrt
 
 
 class RiskMeasure(ABC):
     """Base class of the risk measures. Subclasses are frozen dataclasses."""
 
     @abstractmethod
-    def shortfall(self, deviation: Tensor, index: Tensor, count: Tensor) -> Tensor:
-        """The exact penalty of each configuration's own runs, when maximising.
+    def shortfall(self, deviation: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
+        """The exact penalty of several distributions, when maximising.
 
         Args:
-            deviation: `runs` outcomes, each less the mean of its configuration.
-            index: `runs` positions of their configurations.
-            count: `n` numbers of runs.
+            deviation: `m` outcomes, each less the mean of its distribution.
+            groups: Their distributions and probabilities.
+
+        Returns:
+            Each distribution's penalty, and each outcome's influence: the rate at
+            which the penalty grows as probability moves to that outcome.
         """
 
     @property
@@ -58,9 +52,8 @@ class RiskMeasure(ABC):
         if not len(y):
             raise InputError("A score needs at least one outcome.")
         sign = 1 if maximize else -1
-        index = torch.zeros_like(y, dtype=torch.long)
-        penalty = self.shortfall(sign * (y - y.mean()), index, y.new_tensor([len(y)]))
-        return float(y.mean() - sign * penalty)
+        groups = Groups.of_rows(torch.full_like(y, 1 / len(y))[None])
+        return float(y.mean() - sign * self.shortfall(sign * (y - y.mean()), groups)[0])
 
 
 @dataclass(frozen=True)
@@ -81,8 +74,10 @@ class MeanVariance(RiskMeasure):
         if check_number("scale", self.scale) <= 0:
             raise InputError(f"scale must be positive, got {self.scale!r}.")
 
-    def shortfall(self, deviation: Tensor, index: Tensor, count: Tensor) -> Tensor:
-        return self.gaussian_shape * group_mean(deviation.square(), index, count)
+    def shortfall(self, deviation: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
+        loss = self.gaussian_shape * deviation.square()
+        penalty = groups.mean(loss)
+        return penalty, loss - penalty[groups.index]
 
     @property
     def gaussian_shape(self) -> float:
@@ -90,6 +85,18 @@ class MeanVariance(RiskMeasure):
 
     def penalty(self, variance: Tensor, shape: Tensor) -> Tensor:
         return self.gaussian_shape * variance
+
+
+def _root_mean_square(
+    k: float, part: Tensor, deviation: Tensor, groups: Groups
+) -> tuple[Tensor, Tensor]:
+    """`k * sqrt(E[part^2])` and its influence, for a `part` of the deviations."""
+    squares = part.square()
+    root = safe_sqrt(groups.mean(squares))
+    # An outcome also moves the mean from which the deviations are taken.
+    shift = 2 * groups.mean(part)[groups.index] * deviation
+    each = root[groups.index]
+    return k * root, k / 2 * ((squares - shift) / each - each)
 
 
 @dataclass(frozen=True)
@@ -101,8 +108,8 @@ class MeanStd(RiskMeasure):
     def __post_init__(self) -> None:
         check_number("k", self.k, minimum=0)
 
-    def shortfall(self, deviation: Tensor, index: Tensor, count: Tensor) -> Tensor:
-        return self.k * group_mean(deviation.square(), index, count).sqrt()
+    def shortfall(self, deviation: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
+        return _root_mean_square(self.k, deviation, deviation, groups)
 
     @property
     def gaussian_shape(self) -> float:
@@ -121,8 +128,8 @@ class MeanDownside(RiskMeasure):
     def __post_init__(self) -> None:
         check_number("k", self.k, minimum=0)
 
-    def shortfall(self, deviation: Tensor, index: Tensor, count: Tensor) -> Tensor:
-        return self.k * group_mean(deviation.clamp_max(0).square(), index, count).sqrt()
+    def shortfall(self, deviation: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
+        return _root_mean_square(self.k, deviation.clamp_max(0), deviation, groups)
 
     @property
     def gaussian_shape(self) -> float:
@@ -139,14 +146,12 @@ class CVaR(RiskMeasure):
         if not 0 < check_number("level", self.level) <= 1:
             raise InputError(f"level must lie in (0, 1], got {self.level!r}.")
 
-    def shortfall(self, deviation: Tensor, index: Tensor, count: Tensor) -> Tensor:
-        by_value = deviation.argsort()
-        order = by_value[index[by_value].argsort(stable=True)]
-        index = index[order]
-        first = (count.cumsum(0) - count)[index]
-        rank = torch.arange(len(index), device=index.device) - first
-        in_tail = (self.level * count[index] - rank).clamp(0, 1)
-        return -group_mean(in_tail * deviation[order], index, count) / self.level
+    def shortfall(self, deviation: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
+        # Rockafellar and Uryasev's form: q - E[max(q - y, 0)] / level at the quantile.
+        quantile = groups.quantile(deviation, self.level)[groups.index]
+        loss = (quantile - deviation).clamp_min(0) / self.level - quantile
+        penalty = groups.mean(loss)
+        return penalty, loss - penalty[groups.index] + deviation
 
     @property
     def gaussian_shape(self) -> float:

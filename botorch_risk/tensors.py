@@ -1,4 +1,4 @@
-"""Reading users' numbers as tensors, and finding rows among other rows."""
+"""Small operations on float64 tensors: reading users' numbers, finding rows."""
 
 from __future__ import annotations
 
@@ -52,3 +52,8 @@ def find_rows(U: Tensor, rows: Tensor) -> Tensor:
     U = U.detach()
     nearest = (U @ rows.T).sub_(rows.square().sum(-1) / 2).argmax(-1)
     return torch.where((U - rows[nearest]).abs().amax(-1) < 1e-7, nearest, -1)
+
+
+def safe_sqrt(value: Tensor) -> Tensor:
+    """A square root whose gradient is finite at zero and below."""
+    return value.clamp_min(1e-200).sqrt()

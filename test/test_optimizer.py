@@ -109,7 +109,7 @@ def test_the_search_leaves_a_floor():
 def test_a_rare_success_does_not_look_safe():
     floor = {x / 12: [-200.0] * 4 for x in range(12)}
     best = told({**floor, 0.95: [-100.0]}).recommend()
-    assert best.x.item() != 0.95 or best.interval[0] < -120
+    assert best.interval[0] < -150 and best.std > 20
     best = told({**floor, 0.95: [-100.0, -200.0, -200.0, -200.0]}).recommend()
     assert best.score < -175
 

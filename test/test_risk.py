@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from botorch_risk import CVaR, InputError, MeanDownside, MeanStd, MeanVariance
+from botorch_risk.groups import Groups
 
 MEASURES = [MeanVariance(0.3), MeanStd(1.5), MeanDownside(0.8), CVaR(0.25)]
 samples = st.lists(st.floats(-100, 100), min_size=1, max_size=12)
@@ -49,10 +50,25 @@ def test_gaussian_shape_is_the_penalty_of_normal_runs(risk):
 def test_configurations_are_scored_apart_in_any_order(groups, risk):
     rows = sorted((y - np.mean(g), i) for i, g in enumerate(groups) for y in g)
     deviation, index = torch.tensor(rows, dtype=torch.float64).T
+    index = index.long()
     count = torch.tensor([len(g) for g in groups], dtype=torch.float64)
     expected = [np.mean(g) - risk.score(g) for g in groups]
-    actual = risk.shortfall(deviation, index.long(), count).tolist()
-    assert actual == pytest.approx(expected, abs=1e-8)
+    actual, _ = risk.shortfall(deviation, Groups(index, 1 / count[index], len(groups)))
+    assert actual.tolist() == pytest.approx(expected, abs=1e-8)
+
+
+@pytest.mark.parametrize("risk", MEASURES)
+def test_influence_is_the_derivative_towards_an_outcome(risk):
+    y = torch.tensor([-7.0, -1.0, 0.5, 2.0, 3.0], dtype=torch.float64)
+
+    def shortfall(weight):
+        return risk.shortfall(y - weight @ y, Groups.of_rows(weight[None]))
+
+    even = torch.full_like(y, 0.2)
+    penalty, influence = shortfall(even)
+    moved = [shortfall(even.lerp(corner, 1e-7))[0] for corner in torch.eye(5).to(y)]
+    rates = (torch.cat(moved) - penalty) / 1e-7
+    assert influence.tolist() == pytest.approx(rates.tolist(), abs=1e-4)
 
 
 def test_scale_states_alpha_in_other_units():

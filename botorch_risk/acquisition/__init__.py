@@ -2,6 +2,7 @@
 
 from botorch_risk.acquisition import input_constructors as _input_constructors  # noqa: F401
 from botorch_risk.acquisition.batch import qMeanVarianceUCB, qRiskUCB
+from botorch_risk.acquisition.improvement import LogRiskEI
 from botorch_risk.acquisition.ucb import MeanVarianceUCB, RiskUCB
 
-__all__ = ["MeanVarianceUCB", "RiskUCB", "qMeanVarianceUCB", "qRiskUCB"]
+__all__ = ["LogRiskEI", "MeanVarianceUCB", "RiskUCB", "qMeanVarianceUCB", "qRiskUCB"]

@@ -10,13 +10,14 @@ from botorch.sampling import MCSampler
 from botorch.utils.transforms import concatenate_pending_points, t_batch_mode_transform
 from torch import Tensor
 
-from botorch_risk.acquisition.ucb import RiskAcquisition
+from botorch_risk.acquisition.ucb import RiskUCB
 from botorch_risk.models import HeteroscedasticGP
 from botorch_risk.models.posterior import gaussian_posterior
-from botorch_risk.risk import DEFAULT_RISK, MeanVariance, RiskMeasure, safe_sqrt
+from botorch_risk.risk import DEFAULT_RISK, MeanVariance, RiskMeasure
+from botorch_risk.tensors import safe_sqrt
 
 
-class qRiskUCB(RiskAcquisition, MCSamplerMixin):
+class qRiskUCB(RiskUCB, MCSamplerMixin):
     """`E[max_j score_j + (ucb_j - score_j) * sqrt(pi / 2) * |z_j|]` over a batch.
 
     `ucb` is `RiskUCB`, which this equals for one point. The `z` are standard normal

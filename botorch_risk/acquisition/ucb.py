@@ -4,38 +4,13 @@ from __future__ import annotations
 
 import math
 
-from botorch.acquisition import AcquisitionFunction
 from botorch.utils.transforms import t_batch_mode_transform
 from torch import Tensor
 
-from botorch_risk.errors import InputError, check_flag, check_number
+from botorch_risk.acquisition.base import RiskAcquisition
+from botorch_risk.errors import check_number
 from botorch_risk.models import HeteroscedasticGP
-from botorch_risk.risk import DEFAULT_RISK, MeanVariance, RiskMeasure, check_risk
-
-
-class RiskAcquisition(AcquisitionFunction):
-    """What the acquisitions on a risk-adjusted score share."""
-
-    model: HeteroscedasticGP
-
-    def __init__(
-        self,
-        model: HeteroscedasticGP,
-        risk: RiskMeasure = DEFAULT_RISK,
-        beta: float = 2.0,
-        maximize: bool = True,
-        X_pending: Tensor | None = None,
-    ) -> None:
-        if not isinstance(model, HeteroscedasticGP):
-            raise InputError(
-                f"{type(self).__name__} needs a model of the variance between runs, "
-                f"a HeteroscedasticGP; got a {type(model).__name__}."
-            )
-        super().__init__(model)
-        self.risk = check_risk(risk)
-        self.beta = check_number("beta", beta, minimum=0)
-        self.maximize = check_flag("maximize", maximize)
-        self.set_X_pending(X_pending)
+from botorch_risk.risk import DEFAULT_RISK, MeanVariance, RiskMeasure
 
 
 class RiskUCB(RiskAcquisition):
@@ -57,13 +32,21 @@ class RiskUCB(RiskAcquisition):
         >>> x, value = optimize_acqf(acquisition, bounds, 1, 10, 512)
     """
 
+    def __init__(
+        self,
+        model: HeteroscedasticGP,
+        risk: RiskMeasure = DEFAULT_RISK,
+        beta: float = 2.0,
+        maximize: bool = True,
+        X_pending: Tensor | None = None,
+    ) -> None:
+        super().__init__(model, risk, maximize, X_pending)
+        self.beta = check_number("beta", beta, minimum=0)
+
     @t_batch_mode_transform(expected_q=1)  # type: ignore[arg-type]
     def forward(self, X: Tensor) -> Tensor:
         """Evaluate `batch x 1 x d` points, giving `batch` values."""
-        model = self.model
-        if self.X_pending is not None:
-            model = model.expecting(self.X_pending)
-        belief = model.belief(X.squeeze(-2), self.risk, self.maximize)
+        belief = self._expecting().belief(X.squeeze(-2), self.risk, self.maximize)
         return belief.bound(math.sqrt(self.beta)).to(X)
 
 

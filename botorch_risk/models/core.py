@@ -16,6 +16,7 @@ import torch
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 from torch.autograd import Function
+from torch.nn.functional import pad
 
 
 class _Matern52(Function):
@@ -37,10 +38,15 @@ class _Matern52(Function):
         return grad.mul(ctx.saved_tensors[0]).mul_(-5 / 6)
 
 
-def matern52(A: Tensor, B: Tensor) -> Tensor:
-    """The Matérn 5/2 correlation of `... x a x d` and `... x b x d` scaled inputs."""
+def matern52(squared: Tensor) -> Tensor:
+    """The Matérn 5/2 correlation at squared distances."""
+    return _Matern52.apply(squared)
+
+
+def squared_distances(A: Tensor, B: Tensor) -> Tensor:
+    """The `... x a x b` squared distances of `... x a x d` and `... x b x d` points."""
     norms = A.square().sum(-1)[..., None] + B.square().sum(-1)[..., None, :]
-    return _Matern52.apply(torch.add(norms, A @ B.mT, alpha=-2))
+    return torch.add(norms, A @ B.mT, alpha=-2)
 
 
 class _LogDensity(Function):
@@ -65,23 +71,38 @@ def log_density(K: Tensor, r: Tensor) -> Tensor:
     return _LogDensity.apply(K, r)
 
 
+# Points as a kernel sees them, such as scaled inputs: each part is `... x features`.
+Embedded = tuple[Tensor, ...]
+
+
 @dataclass(frozen=True)
 class Prior:
-    """A GP at fixed hyperparameters: its mean, kernel and marginal variance."""
+    """A GP at fixed hyperparameters.
+
+    Attributes:
+        mean: Its constant mean.
+        embed: Prepares points, which is done once for the training data.
+        covariance: The kernel between two sets of embedded points.
+        variance: The kernel's diagonal.
+    """
 
     mean: Tensor
-    kernel: Callable[[Tensor, Tensor], Tensor]
-    variance: Tensor
+    embed: Callable[[Tensor], Embedded]
+    covariance: Callable[[Embedded, Embedded], Tensor]
+    variance: Callable[[Embedded], Tensor]
+
+    def kernel(self, U: Tensor) -> Tensor:
+        """The `... x n x n` covariance at `... x n x d` points."""
+        points = self.embed(U)
+        return self.covariance(points, points)
 
     def log_likelihood(self, U: Tensor, y: Tensor, noise: Tensor) -> Tensor:
         """The log marginal likelihood of `n` targets with known noise variances."""
-        return log_density(self.kernel(U, U) + noise.diag(), y - self.mean)
+        return log_density(self.kernel(U) + noise.diag(), y - self.mean)
 
     def condition(self, U: Tensor, y: Tensor, noise: Tensor) -> Factor:
         """The posterior given `n` targets with known noise variances."""
-        L = psd_safe_cholesky(self.kernel(U, U) + noise.diag())
-        weights = torch.cholesky_solve((y - self.mean)[:, None], L)[:, 0]
-        return Factor(self, U, noise, L, weights)
+        return Factor.of(self, self.embed(U), self.kernel(U), y, noise)
 
 
 @dataclass(frozen=True)
@@ -89,32 +110,62 @@ class Factor:
     """A GP posterior, held as the cached Cholesky factor of its training data."""
 
     prior: Prior
-    U: Tensor
+    points: Embedded
     noise: Tensor
     L: Tensor
     weights: Tensor
 
+    @classmethod
+    def of(
+        cls, prior: Prior, points: Embedded, kernel: Tensor, y: Tensor, noise: Tensor
+    ) -> Factor:
+        """Condition on targets at points whose kernel matrix is at hand."""
+        L = psd_safe_cholesky(kernel + noise.diag())
+        weights = torch.cholesky_solve((y - prior.mean)[:, None], L)[:, 0]
+        return cls(prior, points, noise, L, weights)
+
+    def precision_diagonal(self) -> Tensor:
+        """The diagonal of `K^-1`."""
+        return torch.cholesky_inverse(self.L).diagonal()
+
     def marginal(self, U: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and variance at each of `... x d` points."""
-        mean, whitened = self._project(U)
-        variance = self.prior.variance - whitened.square().sum(-1)
+        return self.marginal_at(self.prior.embed(U))
+
+    def marginal_at(self, points: Embedded) -> tuple[Tensor, Tensor]:
+        """`marginal`, for points that are already embedded."""
+        mean, whitened = self._project(points)
+        variance = self.prior.variance(points) - whitened.square().sum(-1)
         return mean, variance.clamp_min(1e-14)
 
     def joint(self, U: Tensor) -> tuple[Tensor, Tensor]:
         """The `... x q` mean and `... x q x q` covariance at `... x q x d` points."""
-        mean, whitened = self._project(U)
-        return mean, self.prior.kernel(U, U) - whitened @ whitened.mT
+        points = self.prior.embed(U)
+        mean, whitened = self._project(points)
+        return mean, self.prior.covariance(points, points) - whitened @ whitened.mT
 
     def expecting(self, U: Tensor, noise: Tensor) -> Factor:
-        """The posterior if runs at `m x d` points came out just as predicted."""
-        U, noise = torch.cat([self.U, U]), torch.cat([self.noise, noise])
-        L = psd_safe_cholesky(self.prior.kernel(U, U) + noise.diag())
-        weights = torch.nn.functional.pad(self.weights, (0, len(U) - len(self.U)))
-        return Factor(self.prior, U, noise, L, weights)
+        """The posterior if runs at `m x d` points came out just as predicted.
 
-    def _project(self, U: Tensor) -> tuple[Tensor, Tensor]:
+        The factor grows by `m` rows, and the weights by zeros.
+        """
+        new = self.prior.embed(U)
+        _, whitened = self._project(new)
+        rest = self.prior.covariance(new, new) - whitened @ whitened.T + noise.diag()
+        rows = torch.cat([whitened, psd_safe_cholesky(rest)], dim=1)
+        return Factor(
+            self.prior,
+            tuple(map(torch.cat, zip(self.points, new, strict=True))),
+            torch.cat([self.noise, noise]),
+            torch.cat([pad(self.L, (0, len(U))), rows]),
+            pad(self.weights, (0, len(U))),
+        )
+
+    def _project(self, points: Embedded) -> tuple[Tensor, Tensor]:
         # One solve for all points: a batched solve would copy L for each of them.
-        cross = self.prior.kernel(U.reshape(-1, U.shape[-1]), self.U)
+        shape = points[0].shape[:-1]
+        flat = tuple(part.reshape(-1, part.shape[-1]) for part in points)
+        cross = self.prior.covariance(flat, self.points)
         mean = self.prior.mean + cross @ self.weights
         whitened = torch.linalg.solve_triangular(self.L, cross.T, upper=False).T
-        return mean.view(U.shape[:-1]), whitened.reshape(*U.shape[:-1], len(self.U))
+        return mean.view(shape), whitened.reshape(*shape, len(self.L))

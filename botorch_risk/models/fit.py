@@ -19,7 +19,7 @@ from botorch_risk.errors import FitWarning, InputError
 from botorch_risk.models.form import Stage
 
 FIT_FAILED = "A fit did not converge; the last good hyperparameters stay in use."
-_LIMIT = 12.0  # On every parameter, most of which are logarithms.
+_LIMIT = 16.0  # On every parameter, most of which are logarithms.
 
 
 @runtime_checkable

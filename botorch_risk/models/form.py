@@ -7,15 +7,13 @@ from collections.abc import Callable, Iterator
 from typing import Protocol
 
 import gpytorch
+import torch
 from torch import Tensor
 
 from botorch_risk.models.replicates import Replicates
 
 # Hyperparameters to fit together, and the log posterior density that they maximise.
 Stage = tuple[gpytorch.Module, Callable[[], Tensor]]
-
-# No run is taken as exact: this share of the outcomes' variance keeps K regular.
-MIN_NOISE = 1e-6
 
 
 class Solution(Protocol):
@@ -36,6 +34,11 @@ class Solution(Protocol):
 
 class Form(gpytorch.Module, ABC):
     """The hyperparameters of one way to model the mean and the variance."""
+
+    @staticmethod
+    def weights(count: Tensor) -> Tensor:
+        """How much a run counts in standardising, by its configuration's runs."""
+        return torch.ones_like(count)
 
     @abstractmethod
     def stages(self, data: Replicates) -> Iterator[Stage]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import torch
 from botorch.models.gpytorch import GPyTorchModel
@@ -20,10 +20,12 @@ from botorch_risk.errors import InputError, UnsupportedError, check_number
 from botorch_risk.models.belief import Belief
 from botorch_risk.models.fantasy import FantasyModel
 from botorch_risk.models.fit import fit_model
-from botorch_risk.models.form import Solution, Stage
+from botorch_risk.models.form import Form, Solution, Stage
 from botorch_risk.models.plain import PlainForm
 from botorch_risk.models.posterior import GaussianModel, gaussian_posterior
 from botorch_risk.models.replicates import Replicates
+from botorch_risk.models.scores import ScoreBelief, score_belief
+from botorch_risk.models.shrunk import ShrunkForm, ShrunkSolution
 from botorch_risk.models.training import check_training_data, input_bounds
 from botorch_risk.risk import RiskMeasure
 from botorch_risk.tensors import find_rows, widths
@@ -44,7 +46,9 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
         bounds: `2 x d` bounds of the search; by default those of the data.
         input_transform: A `Normalize` may give the bounds instead, as Ax does.
         categorical: Dimensions whose whole numbers are labels with no order.
-        beta: The noise of a run is the upper bound of v, `sqrt(beta)` sd high.
+        form: "shrunk" has main effects, an effect of each configuration's own, and
+            variances shrunk towards their neighbours'. "plain" is RAHBO's two GPs.
+        beta: In the plain form, a run's noise is v plus `sqrt(beta)` of its sd.
         index: If given, `train_X` holds each configuration once, and this holds
             the row of each run. It saves finding the replicates.
 
@@ -66,7 +70,8 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
         input_transform: Normalize | None = None,
         *,
         categorical: Sequence[int] = (),
-        beta: float = 1.0,
+        form: Literal["shrunk", "plain"] = "shrunk",
+        beta: float | None = None,
         index: Tensor | None = None,
     ) -> None:
         super().__init__()
@@ -83,12 +88,15 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
         levels = [
             round(sides[dim]) + 1 if dim in categorical else 0 for dim in range(d)
         ]
-        self.form = PlainForm(levels, check_number("beta", beta, minimum=0))
-        spread, size = y.std(correction=0), y.abs().amax()
+        self.form = _make_form(form, levels, beta)
+        weight = self.form.weights(torch.bincount(self._index).to(y))[self._index]
+        offset = weight @ y / weight.sum()
+        spread = (weight @ (y - offset).square() / weight.sum()).sqrt()
+        size = y.abs().amax()
         self.register_buffer("bounds", bounds)
-        self.register_buffer("offset", y.mean())
+        self.register_buffer("offset", offset)
         self.register_buffer(
-            "scale", torch.where(spread > 1e-14 * size, spread, size + (size == 0))
+            "scale", torch.where(spread > 1e-13 * size, spread, size + (size == 0))
         )
         if (X.dtype, X.device.type) != (torch.float64, "cpu"):
             self.to(X)
@@ -114,11 +122,11 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
         return self.scale.double().square() * self._solution.moments(self._unit(X))[2]
 
     def belief(self, X: Tensor, risk: RiskMeasure, maximize: bool = True) -> Belief:
-        """What the model believes of the score at each of `... x d` points."""
+        """The moments behind bounds on the score, at each of `... x d` points."""
         U = self._unit(X)
         mean, mean_sd, variance, variance_sd = self._solution.moments(U)
         sign, scale = 1 if maximize else -1, self.scale.double()
-        shapes = self._cached((risk, sign), lambda: self._summarise(sign).shapes(risk))
+        shapes = self._cached((risk, sign), lambda: self.replicates.shapes(risk, sign))
         return Belief(
             risk,
             sign * (self.offset + scale * mean),
@@ -128,6 +136,25 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
             shapes[find_rows(U, self.replicates.U)],
         )
 
+    def score_belief(
+        self, X: Tensor, risk: RiskMeasure, maximize: bool = True
+    ) -> ScoreBelief:
+        """The posterior of the score at `... x d` points, negated if minimising.
+
+        It follows the shape of each configuration's own runs.
+        """
+        solution, data, sign = self._solution, self.replicates, 1 if maximize else -1
+        if not isinstance(solution, ShrunkSolution):
+            raise UnsupportedError(
+                "The plain form has bounds only; use RiskUCB with it."
+            )
+        runs = self._cached("runs", lambda: data.y[data.index.argsort(stable=True)])
+        at = solution.outlook(self._unit(X).reshape(-1, X.shape[-1]))
+        flat = score_belief(
+            at, runs, data.count, risk, sign, self.offset, self.scale.double()
+        )
+        return ScoreBelief(*(part.view(X.shape[:-1]) for part in vars(flat).values()))
+
     def expecting(self, X: Tensor) -> Self:
         """A view of the model in which runs at `m x d` points came out as predicted.
 
@@ -136,7 +163,7 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
         """
         if self._cache.get("expected") is not X:
             view = copy.copy(self)
-            solution = self._solution.expecting(self._unit(X).view(-1, X.shape[-1]))
+            solution = self._solution.expecting(self._unit(X).reshape(-1, X.shape[-1]))
             view._cache = {"solution": solution, "replicates": self.replicates}
             self._cache |= {"expected": X, "view": view}
         return self._cache["view"]
@@ -177,7 +204,7 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
     @property
     def replicates(self) -> Replicates:
         """The training data by configuration, in standardised units."""
-        return self._cached("replicates", lambda: self._summarise(1))
+        return self._cached("replicates", self._summarise)
 
     def fit_stages(self) -> Iterator[Stage]:
         """What `fit_model` maximises."""
@@ -244,9 +271,9 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
     def _solution(self) -> Solution:
         return self._cached("solution", lambda: self.form.solve(self.replicates))
 
-    def _summarise(self, sign: int) -> Replicates:
+    def _summarise(self) -> Replicates:
         scale = self.scale.double()
-        y = sign * (self._y - self.offset) / scale
+        y = (self._y - self.offset) / scale
         known = self._known / scale.square()
         return Replicates.of(self._unit(self._X), self._index, y, known)
 
@@ -257,3 +284,14 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
             )
         width = self._cached("width", lambda: widths(self.bounds.double()))
         return (X.double() - self.bounds[0]) / width
+
+
+def _make_form(name: str, levels: list[int], beta: float | None) -> Form:
+    if name == "plain":
+        return PlainForm(levels, 1.0 if beta is None else check_number("beta", beta, 0))
+    if name != "shrunk" or beta is not None:
+        raise InputError(
+            'form must be "shrunk", without beta, or "plain"; '
+            f"got {name!r} and beta={beta}."
+        )
+    return ShrunkForm(levels)

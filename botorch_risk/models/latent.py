@@ -1,4 +1,4 @@
-"""The hyperparameters of one latent GP, with their priors."""
+"""The hyperparameters and kernels of latent GPs on the unit cube."""
 
 from __future__ import annotations
 
@@ -9,68 +9,154 @@ import torch
 from torch import Tensor
 from torch.nn import Parameter
 
-from botorch_risk.models.core import Prior, matern52
+from botorch_risk.models.core import Prior, matern52, squared_distances
+
+# By name: the mode, or one for each input, and the sd of a normal prior.
+_Priors = dict[str, tuple[float | list[float], float]]
 
 
-class LatentGP(gpytorch.Module):
-    """A constant mean, a Matérn 5/2 kernel with one lengthscale an input, and a noise.
-
-    The priors suit inputs in the unit cube and targets of about unit size. Each is
-    normal in the stored parameter, which starts at its mode.
+class _Hyperparameters(gpytorch.Module):
+    """Parameters with normal priors, which start at their modes.
 
     Args:
         levels: For each input, its number of labels; 0 for a numeric one.
+        priors: The parameters, among them `log_lengthscale`.
     """
 
-    def __init__(self, levels: list[int]) -> None:
+    def __init__(self, levels: list[int], priors: _Priors) -> None:
         super().__init__()
-        self.levels = levels
-        d = len(levels)
-        self._normal_priors = {
-            "constant": (0.0, 1.0),
-            "log_lengthscale": (math.log(0.3 * math.sqrt(d)), 1.0),
-            "log_outputscale": (0.0, 1.5),
-            "log_noise": (math.log(0.3), 1.5),
-        }
-        for name, (mode, _) in self._normal_priors.items():
-            shape = (d,) if name == "log_lengthscale" else ()
-            start = torch.full(shape, mode, dtype=torch.float64, device="cpu")
+        self.levels, self._normal_priors = levels, priors
+        for name, (mode, _) in priors.items():
+            start = torch.tensor(mode, dtype=torch.float64, device="cpu")
             self.register_parameter(name, Parameter(start, requires_grad=False))
-
-    def prior(self) -> Prior:
-        """The GP at the current hyperparameters."""
-        lengthscale = self.log_lengthscale.double().exp()
-        outputscale = self.log_outputscale.double().exp()
-
-        def kernel(A: Tensor, B: Tensor) -> Tensor:
-            return outputscale * matern52(
-                self._scaled(A, lengthscale), self._scaled(B, lengthscale)
-            )
-
-        return Prior(self.constant.double(), kernel, outputscale)
-
-    @property
-    def noise(self) -> Tensor:
-        """The learned noise variance."""
-        return self.log_noise.double().exp()
 
     def log_prior(self) -> Tensor:
         """The log density of the hyperparameters, up to a constant."""
         z = [
-            ((getattr(self, name) - mode) / sd).flatten()
-            for name, (mode, sd) in self._normal_priors.items()
+            ((value - value.new_tensor(mode)) / sd).flatten()
+            for value, (mode, sd) in zip(
+                self.parameters(), self._normal_priors.values(), strict=True
+            )
         ]
         return -torch.cat(z).square().sum() / 2
+
+    def _corners(self, U: Tensor, dim: int) -> Tensor:
+        """One-hot columns for a labelled input."""
+        n = self.levels[dim]
+        label = (U[..., dim, None] * (n - 1)).round()
+        return (label == torch.arange(n, device=U.device)).to(U)
 
     def _scaled(self, U: Tensor, lengthscale: Tensor) -> Tensor:
         """Scale inputs; labels become corners of a simplex with sides of 1."""
         if not any(self.levels):
             return U / lengthscale
         numeric = [dim for dim, n in enumerate(self.levels) if not n]
-        columns = [U[..., numeric] / lengthscale[numeric]]
-        for dim, n in enumerate(self.levels):
-            if n:
-                label = (U[..., dim, None] * (n - 1)).round()
-                corner = label == torch.arange(n, device=U.device)
-                columns.append(corner / (math.sqrt(2) * lengthscale[dim]))
-        return torch.cat(columns, dim=-1)
+        labelled = [
+            self._corners(U, dim) / (math.sqrt(2) * lengthscale[dim])
+            for dim, n in enumerate(self.levels)
+            if n
+        ]
+        return torch.cat([U[..., numeric] / lengthscale[numeric], *labelled], dim=-1)
+
+
+class LatentGP(_Hyperparameters):
+    """A constant mean, a Matérn 5/2 kernel with one lengthscale an input, and noise.
+
+    The priors suit targets of about unit size.
+    """
+
+    def __init__(self, levels: list[int]) -> None:
+        d = len(levels)
+        priors: _Priors = {
+            "constant": (0.0, 1.0),
+            "log_lengthscale": ([math.log(0.3 * math.sqrt(d))] * d, 1.0),
+            "log_outputscale": (0.0, 1.5),
+            "log_noise": (math.log(0.3), 1.5),
+        }
+        super().__init__(levels, priors)
+
+    def prior(self) -> Prior:
+        """The GP at the current hyperparameters."""
+        lengthscale = self.log_lengthscale.double().exp()
+        outputscale = self.log_outputscale.double().exp()
+        return Prior(
+            self.constant.double(),
+            lambda U: (self._scaled(U, lengthscale),),
+            lambda A, B: outputscale * matern52(squared_distances(A[0], B[0])),
+            lambda A: outputscale,
+        )
+
+    @property
+    def noise(self) -> Tensor:
+        """The learned noise variance."""
+        return self.log_noise.double().exp()
+
+
+class LevelGP(_Hyperparameters):
+    """The level of a configuration: a sum of four independent parts.
+
+    They are a constant, a main effect of each input, a Matérn 5/2 interaction, and an
+    effect of the configuration's own. A few inputs explain most of a learner's
+    results by themselves, which main effects learn from few runs. Own effects keep
+    the GP from being sure of a configuration that it has not seen.
+    """
+
+    _HARMONICS = 5
+    _SAME = 1e-4  # Closer than this, two configurations share their own effect.
+
+    def __init__(self, levels: list[int]) -> None:
+        d = len(levels)
+        priors: _Priors = {
+            "log_lengthscale": ([math.log(d / 40) / 2] * d, 0.8),
+            "log_outputscale": (math.log(0.7), 1.5),
+            "log_main": ([math.log(1.5 / d)] * d, 2.0),
+            "log_own": (math.log(0.25), 3.0),
+        }
+        super().__init__(levels, priors)
+
+    @property
+    def own(self) -> Tensor:
+        """The variance of the own effects."""
+        return self.log_own.double().exp()
+
+    def prior(self) -> Prior:
+        """The GP at the current hyperparameters."""
+        lengthscale, own = self.log_lengthscale.double().exp(), self.own
+        outputscale = self.log_outputscale.double().exp()
+        main = (self.log_main.double() / 2).exp()
+        sharpness = -0.5 / (self._SAME**2 * lengthscale.detach().pow(-2).sum())
+        # A numeric main effect is a cosine series whose amplitudes fall as 1 / j.
+        j = torch.arange(1, self._HARMONICS + 1, dtype=main.dtype, device=main.device)
+        numeric = main.new_tensor([not n for n in self.levels])
+        amplitude = (main * numeric)[:, None] * (2 / j.pow(-2).sum()).sqrt() / j
+
+        def embed(U: Tensor) -> tuple[Tensor, ...]:
+            effects = [((U[..., None] * (math.pi * j)).cos() * amplitude).flatten(-2)]
+            effects += [
+                self._corners(U, dim) * main[dim]
+                for dim, n in enumerate(self.levels)
+                if n
+            ]
+            return self._scaled(U, lengthscale), torch.cat(effects, dim=-1)
+
+        def covariance(A: tuple[Tensor, ...], B: tuple[Tensor, ...]) -> Tensor:
+            squared = squared_distances(A[0], B[0])
+            same = (squared.detach() * sharpness).clamp_(-60, 0).exp_()
+            K = (A[1] @ B[1].mT + 1).addcmul(matern52(squared), outputscale)
+            return K.addcmul(same, own)
+
+        return Prior(
+            torch.zeros_like(own),
+            embed,
+            covariance,
+            lambda A: A[1].square().sum(-1) + (1 + outputscale + own),
+        )
+
+    def nearness(self, A: Tensor, B: Tensor) -> Tensor:
+        """A Gaussian weight between embedded points, led by the inputs that matter.
+
+        Its width is a tenth of the cube's side times the root of its dimension.
+        """
+        total = self.log_lengthscale.double().mul(-2).exp().sum()
+        rate = -0.5 / (0.1**2 * len(self.levels) * total)
+        return (squared_distances(A, B) * rate).clamp(-60, 0).exp()

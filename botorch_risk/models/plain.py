@@ -10,9 +10,12 @@ import torch
 from torch import Tensor
 
 from botorch_risk.models.core import Factor
-from botorch_risk.models.form import MIN_NOISE, Form, Stage
+from botorch_risk.models.form import Form, Stage
 from botorch_risk.models.latent import LatentGP
 from botorch_risk.models.replicates import Replicates
+
+# No run is taken as exact: this share of the outcomes' variance keeps K regular.
+MIN_NOISE = 1e-6
 
 
 class PlainForm(Form):

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from botorch_risk.risk import RiskMeasure, group_mean
+from botorch_risk.groups import Groups
+from botorch_risk.risk import RiskMeasure
 
 # A configuration's own shape counts as much as the pooled one at this many more runs
 # than two (two runs always have the same shape).
@@ -40,9 +41,10 @@ class Replicates:
     def of(cls, U: Tensor, index: Tensor, y: Tensor, known: Tensor) -> Replicates:
         """Summarise runs; every row of `U` must have at least one."""
         count = torch.bincount(index, minlength=len(U)).to(y)
-        mean, known = group_mean(torch.stack([y, known]), index, count)
-        squares = group_mean((y - mean[index]).square(), index, count) * count
-        return cls(U, y, index, count, mean, squares, known)
+        groups = Groups(index, 1 / count[index], len(U))
+        mean = groups.mean(y)
+        squares = groups.mean((y - mean[index]).square()) * count
+        return cls(U, y, index, count, mean, squares, groups.mean(known))
 
     @property
     def varies(self) -> Tensor:
@@ -50,20 +52,54 @@ class Replicates:
         return self.squares > 1e-20 * self.count
 
     @property
+    def middling(self) -> Tensor:
+        """Which configurations have neither the lowest nor the highest mean."""
+        return (self.mean > self.mean.min() + 1e-9) & (
+            self.mean < self.mean.max() - 1e-9
+        )
+
+    @property
     def deterministic(self) -> bool:
         """Whether replicates have always agreed, and not just on a floor or ceiling."""
-        levels = self.mean[self.count > 1].round(decimals=9).unique()
-        return len(levels) > 2 and not self.varies.any()
+        freedom = self.count - 1
+        return bool(
+            not self.varies.any()
+            and freedom.sum() >= 3
+            and freedom[self.middling].any()
+        )
 
-    def shapes(self, risk: RiskMeasure) -> Tensor:
+    def deepest_fall(self) -> Tensor:
+        """The widest gap between two runs of one configuration."""
+        best = self.mean.scatter_reduce(0, self.index, self.y, "amax")
+        return (best[self.index] - self.y).max()
+
+    def possible_fall(self, row: int) -> Tensor:
+        """How far below its mean a run of a configuration might land.
+
+        That is as far as any has fallen, or down to the best that a replicated one
+        has reached, or down to a floor on which runs pile up; but never below the
+        worst run.
+        """
+        worst = self.y.min()
+        room = self.mean[row] - worst
+        if self.deterministic:
+            return torch.zeros_like(room)
+        if (self.y == worst).sum() >= 3:
+            return room
+        tested = torch.where(self.count[self.index] > 1, self.y, worst).max()
+        return self.deepest_fall().maximum(self.mean[row] - tested).minimum(room)
+
+    def shapes(self, risk: RiskMeasure, sign: int) -> Tensor:
         """The `n + 1` shape factors of the configurations and, last, of a new one.
 
-        Each comes from a configuration's own standardised runs, shrunk towards the
-        pooled shape, which in turn is shrunk towards the Gaussian one.
+        Each comes from a configuration's own standardised runs (negated, if `sign`
+        is -1), shrunk towards the pooled shape, and that towards the Gaussian one.
         """
         spread = torch.where(self.varies, (self.squares / self.count).sqrt(), 1.0)
-        z = (self.y - self.mean[self.index]) / spread[self.index]
-        own = risk.shortfall(z, self.index, self.count)
+        z = sign * (self.y - self.mean[self.index]) / spread[self.index]
+        own, _ = risk.shortfall(
+            z, Groups(self.index, 1 / self.count[self.index], len(self.U))
+        )
         weight = (self.count - 2).clamp_min(0) * self.varies
         prior = _SHAPE_PRIOR_RUNS
         pooled = (weight @ own + prior * risk.gaussian_shape) / (weight.sum() + prior)

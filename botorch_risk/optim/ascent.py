@@ -8,8 +8,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from botorch_risk.risk import safe_sqrt
 from botorch_risk.space import Space
+from botorch_risk.tensors import safe_sqrt
 
 Objective = Callable[[Tensor], Tensor]
 

@@ -2,18 +2,19 @@
 
 from botorch_risk.errors import InputError
 from botorch_risk.policies.base import Policy
+from botorch_risk.policies.racing import Racing
 from botorch_risk.policies.rahbo import ERAHBO, RAHBO
 from botorch_risk.policies.situation import Choice, Situation
 
-__all__ = ["ERAHBO", "RAHBO", "Choice", "Policy", "Situation"]
+__all__ = ["ERAHBO", "RAHBO", "Choice", "Policy", "Racing", "Situation"]
 
-POLICIES = (ERAHBO, RAHBO)
+POLICIES = (Racing, ERAHBO, RAHBO)
 
 
 def policy_or_default(policy: Policy | None) -> Policy:
     """Return `policy`, or the default for None; refuse anything else."""
     if policy is None:
-        return ERAHBO()
+        return Racing()
     if not isinstance(policy, Policy):
-        raise InputError(f"policy must be a policy such as ERAHBO(), got {policy!r}.")
+        raise InputError(f"policy must be a policy such as Racing(), got {policy!r}.")
     return policy

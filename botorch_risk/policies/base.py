@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from statistics import NormalDist
 from typing import Any
 
 from torch import Tensor
 
-from botorch_risk.models import Belief
+from botorch_risk.policies.evidence import Evidence
 from botorch_risk.policies.situation import Choice, Situation
+from botorch_risk.risk import RiskMeasure
+
+Z_90 = NormalDist().inv_cdf(0.95)
 
 
 class Policy(ABC):
@@ -28,5 +32,9 @@ class Policy(ABC):
         """The next run."""
 
     @abstractmethod
-    def merit(self, belief: Belief) -> Tensor:
+    def merit(self, evidence: Evidence, risk: RiskMeasure) -> Tensor:
         """The reporting rule: the visited configuration of highest merit is best."""
+
+    @abstractmethod
+    def estimate(self, evidence: Evidence, risk: RiskMeasure, position: int) -> Tensor:
+        """A visited configuration's mean, variance, score and its 90% interval."""

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -13,10 +13,13 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from botorch_risk.acquisition.feasibility import log_feasibility
 from botorch_risk.errors import FitWarning, NoRecommendationError
-from botorch_risk.models import Belief, HeteroscedasticGP
+from botorch_risk.models import Belief, HeteroscedasticGP, ScoreBelief
 from botorch_risk.models.fit import FIT_FAILED, try_fit
 from botorch_risk.policies.history import History
 from botorch_risk.policies.problem import Problem
+from botorch_risk.risk import RiskMeasure
+
+T = TypeVar("T")
 
 _REFIT_GROWTH = 1.2  # In the number of runs, or in the spread of the outcomes.
 _COLD_ITERATIONS, _WARM_ITERATIONS = 60, 20
@@ -47,6 +50,7 @@ class Evidence:
         self._options, self._inherited = model_options, dict(fits)
         self._configuration, self._values, self._known = history.columns()
         self.finished = history.finished
+        self._predictions: dict[tuple[str, RiskMeasure], Any] = {}
         self.visited = self._configuration.unique()
         self.X = history.X[self.visited]
         self.succeeded = torch.isin(
@@ -79,10 +83,23 @@ class Evidence:
             if not values.isnan().all()
         ]
 
-    @cached_property
+    @property
     def belief(self) -> Belief:
-        """The belief about each visited configuration."""
-        return self.model.belief(self.X, self.problem.risk)
+        """The `moments` under the study's risk measure."""
+        return self.moments(self.problem.risk)
+
+    def moments(self, risk: RiskMeasure) -> Belief:
+        """The mean and variance of each visited configuration, for bounds."""
+        return self._at_visited(self.model.belief, risk)
+
+    def scores(self, risk: RiskMeasure) -> ScoreBelief:
+        """The posterior of each visited configuration's score."""
+        return self._at_visited(self.model.score_belief, risk)
+
+    def _at_visited(self, predict: Callable[..., T], risk: RiskMeasure) -> T:
+        if (key := (predict.__name__, risk)) not in self._predictions:
+            self._predictions[key] = predict(self.X, risk)
+        return self._predictions[key]
 
     @cached_property
     def chance_feasible(self) -> Tensor:

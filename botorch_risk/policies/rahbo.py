@@ -8,13 +8,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from botorch_risk.acquisition import RiskUCB
+from botorch_risk.acquisition.feasibility import log_feasibility, weigh_by_feasibility
 from botorch_risk.errors import InputError, check_integer, check_number
-from botorch_risk.models import Belief
-from botorch_risk.policies.base import Policy
+from botorch_risk.policies.base import Z_90, Policy
+from botorch_risk.policies.evidence import Evidence
 from botorch_risk.policies.situation import Choice, Situation
+from botorch_risk.risk import RiskMeasure
 
 Schedule = float | Sequence[float] | Callable[[int], float]
 
@@ -36,10 +39,15 @@ class _RoundPolicy(Policy):
 
     @property
     def model_options(self) -> dict[str, Any]:
-        return {"beta": self.beta}
+        return {"form": "plain", "beta": self.beta}
 
-    def merit(self, belief: Belief) -> Tensor:
-        return belief.bound(-math.sqrt(self.beta))
+    def merit(self, evidence: Evidence, risk: RiskMeasure) -> Tensor:
+        return evidence.moments(risk).bound(-math.sqrt(self.beta))
+
+    def estimate(self, evidence: Evidence, risk: RiskMeasure, position: int) -> Tensor:
+        belief = evidence.moments(risk)
+        scores = [belief.quantile(z) for z in (0, -Z_90, Z_90)]
+        return torch.stack([belief.mean, belief.variance, *scores])[:, position]
 
     def choose(self, situation: Situation) -> Choice:
         history, memory = situation.history, situation.memory
@@ -64,7 +72,23 @@ class _RoundPolicy(Policy):
     def _open(self, situation: Situation) -> Choice:
         if choice := situation.spread_out(self.initial):
             return choice
-        x, _ = situation.search(RiskUCB(situation.model, situation.risk, self.beta))
+        evidence = situation.evidence
+        ucb, scores = (
+            RiskUCB(situation.model, situation.risk, self.beta),
+            evidence.belief.score,
+        )
+
+        def weighed(value: Tensor, X: Tensor) -> Tensor:
+            if not evidence.constraints:
+                return value
+            log_chance = log_feasibility(evidence.constraints, X)
+            return weigh_by_feasibility(
+                value, log_chance, scores.min(), evidence.model.scale
+            )
+
+        x, _ = situation.search(
+            lambda X: weighed(ucb(X), X.squeeze(-2)), weighed(scores, evidence.X)
+        )
         return Choice(x, "acquisition")
 
     @abstractmethod

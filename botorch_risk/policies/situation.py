@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from botorch_risk.acquisition.feasibility import log_feasibility, weigh_by_feasibility
 from botorch_risk.models import HeteroscedasticGP
 from botorch_risk.optim import maximize_acquisition
 from botorch_risk.policies.evidence import Evidence
@@ -90,37 +89,32 @@ class Situation:
         row = min(rows, key=lambda r: (history.given_up(r), history.count(r)))
         return Choice(history.X[row], "initial")
 
-    def constrained(self, value: Tensor, X: Tensor) -> Tensor:
-        """Scores at `... x d` points, on a scale that weighs in outcome constraints."""
-        evidence = self.evidence
-        if not evidence.constraints:
-            return value
-        return weigh_by_feasibility(
-            value,
-            log_feasibility(evidence.constraints, X),
-            evidence.belief.score.min(),
-            evidence.model.scale,
-        )
-
     def search(
-        self, acquisition: Callable[[Tensor], Tensor], exclude: Tensor | None = None
+        self,
+        acquisition: Callable[[Tensor], Tensor],
+        promise: Tensor,
+        exclude: Tensor | None = None,
+        **effort: int,
     ) -> tuple[Tensor, Tensor]:
-        """The best point, visited or new, and its `constrained` value."""
+        """The best point, visited or new, and its value.
 
-        def objective(X: Tensor) -> Tensor:
-            return self.constrained(acquisition(X), X.squeeze(-2))
-
-        evidence = self.evidence
-        scores = self.constrained(evidence.belief.score, evidence.X)
-        leaders = scores.argsort(descending=True, stable=True)[:_NEAR_LEADERS]
+        Args:
+            acquisition: Maps `b x 1 x d` points to `b` values.
+            promise: A value for each visited configuration. The search looks more
+                closely around the highest.
+            exclude: `m x d` points that may not be chosen.
+            **effort: The sizes that `maximize_acquisition` takes.
+        """
+        leaders = promise.argsort(descending=True, stable=True)[:_NEAR_LEADERS]
         barred = self.history.X[~self.runnable]
         if exclude is not None:
             barred = torch.cat([barred, exclude])
         return maximize_acquisition(
-            objective,
+            acquisition,
             self.space,
             self.seed,
-            near=evidence.X[leaders],
+            near=self.evidence.X[leaders],
             include=self.history.X[self.runnable],
             exclude=barred if len(barred) else None,
+            **effort,
         )

@@ -24,6 +24,7 @@ from botorch_risk import (
 )
 from botorch_risk.ax import AdaptiveReplicationNode, recommend, run_spec
 from botorch_risk.errors import UnusedTrialWarning
+from botorch_risk.policies import ERAHBO
 from test import helpers
 from test.ax.support import (
     EVERY_KIND,
@@ -123,9 +124,9 @@ def test_sixteen_at_once_equal_sixteen_singly_and_results_may_come_in_any_order(
 
 
 def test_takes_over_from_a_sobol_node():
-    asked = drive(plug(new_client(), sobol_node(6)), 12, at_once=3)
-    assert ["Sobol" in spec.reason for _, spec in asked] == [True] * 6 + [False] * 6
-    assert len({spec.seed for _, spec in asked}) == 12
+    asked = drive(plug(new_client(), sobol_node(12)), 18, at_once=3)
+    assert ["Sobol" in spec.reason for _, spec in asked] == [True] * 12 + [False] * 6
+    assert len({spec.seed for _, spec in asked}) == 18
     assert "initial" not in {spec.reason for _, spec in asked}
 
 
@@ -245,7 +246,7 @@ def test_what_cannot_be_done_is_refused_and_adds_no_trial():
 
 
 def test_run_trials():
-    client, results = plug(new_client(), sobol_node(3)), {}
+    client, results = plug(new_client(), sobol_node(3), policy=ERAHBO()), {}
 
     class Runner(IRunner):
         def run_trial(self, trial_index: int, parameterization: TParameterization):

@@ -80,6 +80,6 @@ def test_expecting_is_conditioning_on_the_predicted_values(pair):
 
 def test_labels_are_equally_far_apart():
     U = torch.linspace(0, 1, 4, dtype=torch.float64)[:, None]
-    K = LatentGP([4]).prior().kernel(U, U)
-    ends = LatentGP([0]).prior().kernel(U[:1], U[-1:])
+    K = LatentGP([4]).prior().kernel(U)
+    ends = LatentGP([0]).prior().kernel(U)[0, -1]
     assert_close(K[~torch.eye(4, dtype=torch.bool)], ends.flatten().expand(12))

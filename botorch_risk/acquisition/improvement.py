@@ -1,0 +1,62 @@
+"""The expected improvement of a risk-adjusted score that one more run can reveal."""
+
+from __future__ import annotations
+
+import math
+
+import torch
+from botorch.acquisition.analytic import _log_ei_helper
+from botorch.utils.transforms import t_batch_mode_transform
+from torch import Tensor
+
+from botorch_risk.acquisition.base import RiskAcquisition
+from botorch_risk.errors import check_number
+from botorch_risk.models import HeteroscedasticGP
+from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
+
+
+class LogRiskEI(RiskAcquisition):
+    """The log of `sqrt(rho) * (EI(2/3 sd) + rho^2 / 100 * EI(4 sd))`; Racing's search.
+
+    `EI(s)` is the expected improvement over `best_score` of a normal score with
+    standard deviation `s`, and `sd` is that of the score's posterior. `rho` is the
+    share of the uncertainty that one more run removes, which weighs a replicate
+    against a new point beside it. The wide term stands for the rare configuration
+    that is far better than the model expects, and keeps the search from closing.
+
+    Args:
+        model: A fitted model of the default form.
+        best_score: The score to beat; when minimising, in the outcome's own sign.
+        risk: The risk measure.
+        maximize: Whether high outcomes are good.
+        X_pending: `m x d` runs under way, taken to come out as predicted.
+
+    Example:
+        >>> best = model.score_belief(train_X, risk).score.max()
+        >>> x, value = optimize_acqf(LogRiskEI(model, best, risk), bounds, 1, 10, 512)
+    """
+
+    _log = True
+
+    def __init__(
+        self,
+        model: HeteroscedasticGP,
+        best_score: float | Tensor,
+        risk: RiskMeasure = DEFAULT_RISK,
+        maximize: bool = True,
+        X_pending: Tensor | None = None,
+    ) -> None:
+        super().__init__(model, risk, maximize, X_pending)
+        best_score = check_number("best_score", float(best_score))
+        self._best_gain = best_score if maximize else -best_score
+
+    @t_batch_mode_transform(expected_q=1)  # type: ignore[arg-type]
+    def forward(self, X: Tensor) -> Tensor:
+        """Evaluate `batch x 1 x d` points, giving `batch` values."""
+        belief = self._expecting().score_belief(X.squeeze(-2), self.risk, self.maximize)
+        sd = belief.sd[..., None] * belief.sd.new_tensor([2 / 3, 4])
+        gain = (belief.score - self._best_gain)[..., None]
+        narrow, wide = (_log_ei_helper(gain / sd) + sd.log()).unbind(-1)
+        log_rho = belief.learnable.log()
+        both = torch.logaddexp(narrow, wide + 2 * log_rho - math.log(100))
+        return (both + log_rho / 2).to(X)

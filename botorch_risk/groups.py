@@ -1,0 +1,41 @@
+"""Many discrete distributions of unequal size, held in flat tensors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Groups:
+    """Which of `size` distributions each outcome is in, and its probability there."""
+
+    index: Tensor
+    weight: Tensor
+    size: int
+
+    @classmethod
+    def of_rows(cls, weight: Tensor) -> Groups:
+        """One distribution for each row of `size x m` probabilities, flattened."""
+        size, m = weight.shape
+        index = torch.arange(size, device=weight.device).repeat_interleave(m)
+        return cls(index, weight.flatten(), size)
+
+    def mean(self, values: Tensor) -> Tensor:
+        """The expectation of `values` in each distribution."""
+        return values.new_zeros(self.size).index_add(
+            0, self.index, self.weight * values
+        )
+
+    def quantile(self, values: Tensor, level: float) -> Tensor:
+        """The lowest value of each distribution with `level` at or below it."""
+        by_value = values.argsort()
+        order = by_value[self.index[by_value].argsort(stable=True)]
+        # Each distribution sums to 1, so the running total is its number plus its CDF.
+        total = self.weight.detach()[order].cumsum(0)
+        number = torch.arange(self.size, dtype=total.dtype, device=total.device)
+        last = torch.bincount(self.index, minlength=self.size).cumsum(0) - 1
+        found = torch.searchsorted(total, number + max(level, 1e-8))
+        return values[order[found.minimum(last)]]

@@ -1,0 +1,171 @@
+"""The default form: a level with own effects, and variances shrunk to nearby ones.
+
+Notation, in standardised units: configuration i has `n_i` runs with the sum of squares
+`S_i`; `tau` is the variance of the own effects; `v0(x)` is the prior variance between
+runs, which counts as `k0(x)` observations.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from botorch_risk.models.core import Factor
+from botorch_risk.models.form import Form, Stage
+from botorch_risk.models.latent import LevelGP
+from botorch_risk.models.replicates import Replicates
+from botorch_risk.tensors import find_rows
+
+_MIN_VARIANCE = 1e-9
+_POOL = 0.75  # The pooled variance counts as this many observations in `v0`.
+_SATURATION = 3  # No configuration counts as more than this many in its neighbours'.
+_MIN_PSEUDO_RUNS = 1.5
+
+
+@dataclass(frozen=True)
+class _Smoother:
+    """A kernel average of the configurations' variances, towards the pooled one."""
+
+    squares: Tensor
+    freedom: Tensor
+    tau: Tensor
+
+    def __call__(self, nearness: Tensor) -> tuple[Tensor, Tensor]:
+        """`v0` and `k0` at points with `... x n` weights on the configurations."""
+        columns = torch.stack([self.squares, self.freedom], dim=-1)
+        columns = columns / (1 + self.freedom[:, None] / _SATURATION)
+        squares, freedom = columns.sum(0)
+        pooled = (squares + _POOL * self.tau) / (freedom + _POOL)
+        squares, freedom = (nearness @ columns).unbind(-1)
+        v0 = (squares + _POOL * pooled) / (freedom + _POOL) + _MIN_VARIANCE
+        # Where own effects are small, neighbours are alike in their variance too.
+        return v0, 1 + 1 / (2 * self.tau / v0 + 1 / (freedom + _POOL))
+
+
+class ShrunkForm(Form):
+    """A `LevelGP` on the sample means, with `v_i = (k0 v0 + S_i) / (k0 + n_i - 1)`.
+
+    Args:
+        levels: For each input, its number of labels; 0 for a numeric one.
+    """
+
+    def __init__(self, levels: list[int]) -> None:
+        super().__init__()
+        self.gp = LevelGP(levels)
+
+    @staticmethod
+    def weights(count: Tensor) -> Tensor:
+        # Otherwise the replicates of the leader would shrink the scale.
+        return 1 / count
+
+    def stages(self, data: Replicates) -> Iterator[Stage]:
+        replicated = bool((data.count > 1).any())
+        with torch.no_grad():
+            fixed = self.solve(data).level.noise if replicated else None
+
+        def density() -> Tensor:
+            # Without replicates, half of what the trend leaves is taken as noise.
+            noise = self.gp.own.maximum(data.known) if fixed is None else fixed
+            likelihood = self.gp.prior().log_likelihood(data.U, data.mean, noise)
+            return likelihood + self.gp.log_prior()
+
+        yield self.gp, density
+
+    def solve(self, data: Replicates) -> ShrunkSolution:
+        prior, freedom = self.gp.prior(), data.count - 1
+        points = prior.embed(data.U)
+        K, nearness = (
+            prior.covariance(points, points),
+            self.gp.nearness(points[0], points[0]),
+        )
+        smoother = _Smoother(data.squares, freedom, self.gp.own)
+        # Two steps of EM: a mean's residual also tells of its noise, so that even
+        # configurations with one run show where the variance is high.
+        for _ in range(2):
+            v0, k0 = smoother(nearness)
+            variance = (k0 * v0 + data.squares) / (k0 + freedom)
+            noise = variance.maximum(data.known) / data.count
+            level = Factor.of(prior, points, K, data.mean, noise)
+            smoother = replace(
+                smoother,
+                squares=data.squares + data.count * (noise * level.weights).square(),
+                freedom=freedom + noise * level.precision_diagonal(),
+            )
+        return ShrunkSolution(self.gp, data, level, smoother, data.U[:0])
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What the form expects of the runs at some points.
+
+    Attributes:
+        level: The posterior mean of the level.
+        level_variance: Its posterior variance.
+        variance: The variance between runs.
+        freedom: How many observations that rests on.
+        pseudo_runs: How many runs the model is worth, beside a point's own.
+        row: The point's row in the data, or -1.
+        pending: Its number of expected runs.
+    """
+
+    level: Tensor
+    level_variance: Tensor
+    variance: Tensor
+    freedom: Tensor
+    pseudo_runs: Tensor
+    row: Tensor
+    pending: Tensor
+
+    @property
+    def variance_sd(self) -> Tensor:
+        return self.variance * (2 / (self.freedom + self.pending + 2)).sqrt()
+
+
+@dataclass(frozen=True)
+class ShrunkSolution:
+    """`ShrunkForm` conditioned on data, and expecting runs at the `expected` points."""
+
+    gp: LevelGP
+    data: Replicates
+    level: Factor
+    smoother: _Smoother
+    expected: Tensor
+
+    def outlook(self, U: Tensor) -> Outlook:
+        data, points = self.data, self.level.prior.embed(U)
+        v0, k0 = self.smoother(
+            self.gp.nearness(points[0], self.level.points[0][: len(data.U)])
+        )
+        row = find_rows(U, data.U)
+        seen = row >= 0
+        freedom = k0 + (data.count[row] - 1) * seen
+        pending = ((U[..., None, :] - self.expected).abs() < 1e-7).all(-1).sum(-1)
+        return Outlook(
+            *self.level.marginal_at(points),
+            (k0 * v0 + data.squares[row] * seen) / freedom,
+            freedom,
+            _MIN_PSEUDO_RUNS + v0 / self.smoother.tau,
+            row,
+            pending,
+        )
+
+    def moments(self, U: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        at = self.outlook(U)
+        return at.level, at.level_variance.sqrt(), at.variance, at.variance_sd
+
+    def mean_joint(self, U: Tensor) -> tuple[Tensor, Tensor]:
+        return self.level.joint(U)
+
+    def variance_joint(self, U: Tensor) -> tuple[Tensor, Tensor]:
+        at, scaled = self.outlook(U), self.level.prior.embed(U)[0]
+        sd = at.variance_sd
+        return at.variance, sd[..., None] * self.gp.nearness(scaled, scaled) * sd[
+            ..., None, :
+        ]
+
+    def expecting(self, U: Tensor) -> ShrunkSolution:
+        level = self.level.expecting(U, self.outlook(U).variance)
+        return replace(self, level=level, expected=torch.cat([self.expected, U]))
