@@ -20,6 +20,7 @@ from botorch_risk import (
     Space,
 )
 from botorch_risk.models import core
+from botorch_risk.policies import ERAHBO
 from test.helpers import SINE_BOUNDS, coin, drive, noise, sine
 
 UNIT = [[0.0], [1.0]]
@@ -138,11 +139,12 @@ def test_failure_value_sets_what_a_failure_costs():
 
 
 @pytest.mark.parametrize("bad", [math.nan, math.inf, Curve([1, 2], [9.0, math.nan])])
-def test_the_search_leaves_a_failing_region(bad):
+@pytest.mark.parametrize("policy", [None, ERAHBO()])
+def test_the_search_leaves_a_failing_region(bad, policy):
     def cliff(x, seed):
         return bad if x.item() > 0.5 else -abs(x.item() - 0.3) + 0.02 * noise(seed)
 
-    optimizer = RiskAverseOptimizer(UNIT)
+    optimizer = RiskAverseOptimizer(UNIT, policy=policy)
     runs = drive(optimizer, cliff, 50)
     assert sum(x > 0.5 for x in xs(runs[20:])) <= 4
     assert optimizer.recommend().x.item() == pytest.approx(0.3, abs=0.1)
@@ -207,8 +209,9 @@ def test_a_cancelled_run_is_no_evidence():
     assert not optimizer.history.pending
 
 
-def test_outcome_constraints_steer_the_search_and_the_answer():
-    optimizer = RiskAverseOptimizer(UNIT)
+@pytest.mark.parametrize("policy", [None, ERAHBO()])
+def test_outcome_constraints_steer_the_search_and_the_answer(policy):
+    optimizer = RiskAverseOptimizer(UNIT, policy=policy)
     for _ in range(60):
         run = optimizer.ask_run()
         x = run.x.item()

@@ -23,6 +23,8 @@ class LogRiskEI(RiskAcquisition):
     share of the uncertainty that one more run removes, which weighs a replicate
     against a new point beside it. The wide term stands for the rare configuration
     that is far better than the model expects, and keeps the search from closing.
+    With `c` pending runs at or around a point, its value is divided by `(1 + c)^3`:
+    they may show that the model is wrong there.
 
     Args:
         model: A fitted model of the default form.
@@ -59,4 +61,4 @@ class LogRiskEI(RiskAcquisition):
         narrow, wide = (_log_ei_helper(gain / sd) + sd.log()).unbind(-1)
         log_rho = belief.learnable.log()
         both = torch.logaddexp(narrow, wide + 2 * log_rho - math.log(100))
-        return (both + log_rho / 2).to(X)
+        return (both + log_rho / 2 - 3 * belief.crowding.log1p()).to(X)

@@ -37,6 +37,7 @@ class ScoreBelief:
         score: The score's mean.
         sd: Its standard deviation.
         learnable: The share of the level's uncertainty that one more run removes.
+        crowding: The expected runs at the point and around it.
     """
 
     mean: Tensor
@@ -44,6 +45,7 @@ class ScoreBelief:
     score: Tensor
     sd: Tensor
     learnable: Tensor
+    crowding: Tensor
 
 
 def score_belief(
@@ -107,6 +109,7 @@ def score_belief(
         sign * offset + score,
         safe_sqrt(weights @ (scores - score).square() + sampling) + 1e-12 * scale,
         at.level_variance / (at.level_variance + at.variance),
+        at.crowding,
     )
 
 

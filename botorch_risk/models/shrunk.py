@@ -109,6 +109,7 @@ class Outlook:
         pseudo_runs: How many runs the model is worth, beside a point's own.
         row: The point's row in the data, or -1.
         pending: Its number of expected runs.
+        crowding: The expected runs at it and around it, weighted by their nearness.
     """
 
     level: Tensor
@@ -118,6 +119,7 @@ class Outlook:
     pseudo_runs: Tensor
     row: Tensor
     pending: Tensor
+    crowding: Tensor
 
     @property
     def variance_sd(self) -> Tensor:
@@ -136,9 +138,8 @@ class ShrunkSolution:
 
     def outlook(self, U: Tensor) -> Outlook:
         data, points = self.data, self.level.prior.embed(U)
-        v0, k0 = self.smoother(
-            self.gp.nearness(points[0], self.level.points[0][: len(data.U)])
-        )
+        nearness = self.gp.nearness(points[0], self.level.points[0])
+        v0, k0 = self.smoother(nearness[..., : len(data.U)])
         row = find_rows(U, data.U)
         seen = row >= 0
         freedom = k0 + (data.count[row] - 1) * seen
@@ -150,6 +151,7 @@ class ShrunkSolution:
             _MIN_PSEUDO_RUNS + v0 / self.smoother.tau,
             row,
             pending,
+            nearness[..., len(data.U) :].sum(-1),
         )
 
     def moments(self, U: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

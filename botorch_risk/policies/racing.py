@@ -86,7 +86,9 @@ class Racing(Policy):
 
         A leader leads because its runs have been good so far: that is the winner's
         curse. So we allow that it collapses, by `Replicates.possible_fall`, with
-        a chance that falls with its runs. The constants are calibrated on RL tables.
+        a chance that falls with its runs. The score allows for a likely chance and the
+        interval for a high one, never below the 1 / (n + 1) of a run being the worst
+        so far. The other constants are calibrated on RL tables.
         """
         belief = evidence.scores(risk)
         data, scale = evidence.model.replicates, evidence.model.scale
@@ -94,7 +96,8 @@ class Racing(Policy):
         variance = belief.variance[position]
         seen = scale * data.deepest_fall()
         depth = (scale * data.possible_fall(position)).clamp_min(0)
-        chance = (12 / (n + 1).square()).clamp_max(0.5) * n.new_tensor([0.2, 1])
+        early = (12 / (n + 1).square()).clamp_max(0.5)
+        chance = torch.stack([early / 5, early.maximum(1 / (n + 1))])
         likely, possible = cost_of_collapses(risk, variance.sqrt(), depth, chance)
         margin = (
             Z_90 * (belief.sd[position].square() + 0.75 * variance / (n + 1)).sqrt()

@@ -24,9 +24,14 @@ from test.helpers import SINE_BOUNDS, column, sine_model, sine_runs
 GRID = torch.linspace(0, 2, 9, dtype=torch.float64)[:, None]
 
 
+@pytest.fixture(scope="module", params=["shrunk", "plain"])
+def form(request):
+    return request.param
+
+
 @pytest.fixture(scope="module")
-def model():
-    return sine_model()
+def model(form):
+    return sine_model(form=form)
 
 
 def summary(model, X=GRID):
@@ -34,8 +39,10 @@ def summary(model, X=GRID):
     return mean.mean, mean.variance.sqrt(), variance.mean
 
 
-def test_recovers_the_mean_and_the_variance(device):
-    mean, _, variance = summary(sine_model(device), column(0.25, 1.5, device=device))
+def test_recovers_the_mean_and_the_variance(device, form):
+    mean, _, variance = summary(
+        sine_model(device, form=form), column(0.25, 1.5, device=device)
+    )
     assert mean.device.type == device.type
     assert mean[0].item() == pytest.approx(1, abs=0.15)
     assert variance[0] < 0.15 and 0.7 < variance[1] < 1.9
@@ -48,19 +55,19 @@ def test_observation_noise_is_the_variance_between_runs(model):
 
 
 @given(st.floats(-6, 6), st.floats(-100, 100), st.floats(-3, 3))
-def test_predictions_follow_the_units_of_the_data(power, offset, x_power):
+def test_predictions_follow_the_units_of_the_data(form, power, offset, x_power):
     X, Y = sine_runs(6)
     scale, stretch = 10**power, 10**x_power
-    expected = summary(HeteroscedasticGP(X, Y))
-    other = HeteroscedasticGP((X + 7) * stretch, (Y + offset) * scale)
+    expected = summary(HeteroscedasticGP(X, Y, form=form))
+    other = HeteroscedasticGP((X + 7) * stretch, (Y + offset) * scale, form=form)
     mean, sd, variance = summary(other, (GRID + 7) * stretch)
     actual = mean / scale - offset, sd / scale, variance / scale**2
     assert_close(actual, expected, atol=1e-5, rtol=1e-5)
 
 
-def test_float32_gives_float32_and_the_same_fit(model):
+def test_float32_gives_float32_and_the_same_fit(model, form):
     X, Y = sine_runs()
-    single = fit_model(HeteroscedasticGP(X.float(), Y.float(), bounds=SINE_BOUNDS))
+    single = fit_model(HeteroscedasticGP(X.float(), Y.float(), form=form))
     expected = [value.float() for value in summary(model)]
     assert_close(summary(single, GRID.float()), expected, atol=1e-3, rtol=1e-2)
     moved = copy.deepcopy(model).float()
@@ -68,14 +75,16 @@ def test_float32_gives_float32_and_the_same_fit(model):
 
 
 @given(st.permutations(range(5)))
-def test_five_runs_singly_together_or_reordered_give_one_posterior(model, order):
+def test_five_runs_singly_together_or_reordered_give_one_posterior(model, form, order):
     x, ys = column(0.4), column(0.5, 0.7, 0.2, 0.9, 0.6)
     singly = model
     for i in order:
         singly = singly.condition_on_observations(x, ys[i, None])
     together = model.condition_on_observations(x.expand(5, 1), ys)
     X, Y = sine_runs()
-    anew = HeteroscedasticGP(torch.cat([x.expand(5, 1), X]), torch.cat([ys, Y]))
+    anew = HeteroscedasticGP(
+        torch.cat([x.expand(5, 1), X]), torch.cat([ys, Y]), form=form
+    )
     anew.load_state_dict(model.state_dict())
     assert_close(summary(singly), summary(together))
     assert_close(summary(anew), summary(together))
@@ -83,8 +92,8 @@ def test_five_runs_singly_together_or_reordered_give_one_posterior(model, order)
     assert len(model.train_targets) == len(Y)
 
 
-def test_state_dict_and_pickle_restore_predictions(model):
-    fresh = HeteroscedasticGP(*sine_runs())
+def test_state_dict_and_pickle_restore_predictions(model, form):
+    fresh = HeteroscedasticGP(*sine_runs(), form=form)
     assert not torch.allclose(summary(fresh)[0], summary(model)[0])
     fresh.load_state_dict(model.state_dict())
     assert_close(summary(fresh), summary(model))
@@ -104,16 +113,16 @@ def test_state_dict_and_pickle_restore_predictions(model):
     ids=["no replicates", "one run", "one point", "constant", "zero", "nearly equal"],
 )
 @pytest.mark.filterwarnings("error")
-def test_degenerate_data_gives_sane_predictions(X, Y):
-    model = fit_model(HeteroscedasticGP(X, Y, bounds=SINE_BOUNDS))
+def test_degenerate_data_gives_sane_predictions(X, Y, form):
+    model = fit_model(HeteroscedasticGP(X, Y, bounds=SINE_BOUNDS, form=form))
     mean, sd, variance = summary(model, X)
     assert ((mean >= Y.min() - 0.5) & (mean <= Y.max() + 0.5)).all()
     assert sd.isfinite().all() and (variance >= 0).all() and variance.isfinite().all()
 
 
-def test_a_known_measurement_variance_widens_the_posterior(model):
+def test_a_known_measurement_variance_widens_the_posterior(model, form):
     X, Y = sine_runs()
-    blurred = HeteroscedasticGP(X, Y, torch.where(X < 1, 4.0, torch.nan))
+    blurred = HeteroscedasticGP(X, Y, torch.where(X < 1, 4.0, torch.nan), form=form)
     blurred.load_state_dict(model.state_dict())
     assert summary(blurred)[1][1] > 2 * summary(model)[1][1]
 
@@ -142,9 +151,9 @@ def test_fantasies_obey_gaussian_conditioning(model):
     assert_close(after.variance, ((1 - gain) * before.variance).expand(2, 1, 1))
 
 
-def test_fits_and_composes_the_botorch_way(model):
+def test_fits_and_composes_the_botorch_way(model, form):
     other = HeteroscedasticGP(
-        *sine_runs(), input_transform=Normalize(1, bounds=SINE_BOUNDS)
+        *sine_runs(), input_transform=Normalize(1, bounds=SINE_BOUNDS), form=form
     )
     fit_gpytorch_mll(ExactMarginalLogLikelihood(other.likelihood, other))
     both = ModelListGP(model, other).posterior(GRID).mean
@@ -172,6 +181,7 @@ def test_a_broken_fit_keeps_the_last_hyperparameters(model, monkeypatch):
         (lambda: HeteroscedasticGP(GRID[:, 0], GRID), "runs x d"),
         (lambda: HeteroscedasticGP(GRID[:0], GRID[:0]), "not empty"),
         (lambda: HeteroscedasticGP(GRID, GRID[:3]), "9 x 1"),
+        (lambda: HeteroscedasticGP(GRID, GRID, form="rich"), "form"),
         (lambda: HeteroscedasticGP(GRID, GRID / 0), "finite"),
         (lambda: HeteroscedasticGP(GRID, GRID, -GRID), "non-negative"),
         (lambda: HeteroscedasticGP(GRID, GRID, bounds=torch.eye(2).cumsum(0)), "fit"),
