@@ -29,7 +29,8 @@ def ours(
         run = queue.popleft()
         optimizer.tell(run, trace.train(run.x.numpy()))
         best = optimizer.recommend()
-        trace.recommend(best.x.numpy(), best.interval)
+        # An interval of another measure than the one judged has no coverage to check.
+        trace.recommend(best.x.numpy(), None if risk else best.interval)
         queue.append(optimizer.ask_run())
 
 

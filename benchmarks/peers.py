@@ -1,4 +1,4 @@
-"""Other tuners. Each is given the risk measure in the best way that it allows."""
+"""Other tuners. None has a risk measure, so each gets ours where it can take it."""
 
 from __future__ import annotations
 
@@ -104,7 +104,10 @@ def ax_default(trace: Trace, seeds: int) -> None:
 
 
 def smac(trace: Trace) -> None:
-    """SMAC3 racing over seeds, with the risk measure in place of its mean cost."""
+    """SMAC3 racing over seeds, which it judges by the risk measure.
+
+    Its random forest still learns from single runs, and so proposes for the mean.
+    """
     from ConfigSpace import Categorical, ConfigurationSpace, Float, Integer
     from smac import HyperparameterOptimizationFacade as Facade
     from smac import Scenario

@@ -100,7 +100,9 @@ def main() -> None:
     tables = sorted(arguments.data.glob("*.csv.gz")) if arguments.data else []
     if arguments.data and not tables:
         parser.error(f"{arguments.data} holds no *.csv.gz file")
-    out, jobs = arguments.out / arguments.risk, []
+    # Tuning repeats get a folder of their own, apart from those that are reported.
+    suffix = f"-from-{arguments.first}" if arguments.first else ""
+    out, jobs = arguments.out / f"{arguments.risk}{suffix}", []
     for task in [*map(Table, tables), *PROBLEMS]:
         table = isinstance(task, Table)
         names = {task.name, "tables" if table else "problems"}

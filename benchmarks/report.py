@@ -79,6 +79,7 @@ def overview(results: Results, budget: int, ours: str) -> pd.DataFrame:
     for method, tasks in results.items():
         simple = [result.simple[:, :budget] for result in tasks.values()]
         rows[method] = {
+            "Tasks": len(tasks),
             "Repeats": min(map(len, simple)),
             **{
                 f"At {n}": cell([r[:, n - 1] for r in simple])
@@ -94,7 +95,7 @@ def overview(results: Results, budget: int, ours: str) -> pd.DataFrame:
             rows[method][f"Runs for {ours} to match"] = runs_to_reach(
                 curve(results[ours]), level
             )
-    ordered = sorted(rows.items(), key=lambda item: item[1]["Area"])
+    ordered = sorted(rows.items(), key=lambda item: float(item[1]["Area"].split()[0]))
     return pd.DataFrame(dict(ordered)).T.fillna("")
 
 
@@ -147,7 +148,8 @@ def quiet_optima(results: Results) -> pd.DataFrame:
     return pd.DataFrame(
         {
             method: {
-                task: f"{test(tasks[task].x).sum()}/{len(tasks[task].x)}"
+                task: f"{test(tasks[task].x).sum()}/{len(tasks[task].x)} "
+                f"at {tasks[task].simple.shape[1]} runs"
                 for task, test in tests.items()
                 if task in tasks
             }

@@ -11,8 +11,9 @@ from torch import Tensor
 
 from botorch_risk.errors import check_number
 
-# In `chance`, the model's prediction counts as this many runs.
-_MODEL_RUNS = 3
+# In `chance`, the model's prediction counts as this many runs, of which at most
+# this share reach the target: half a run is left for a collapse not yet seen.
+_MODEL_RUNS, _MODEL_SURE = 3, 5 / 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +52,13 @@ class Estimate:
         """The chance that one retraining reaches `target` or does better.
 
         This is the share of its runs that did, so it follows their true shape. A
-        heavy-tailed prediction from `mean` and `std` counts as three more runs,
-        which keeps a short streak from passing for certainty.
+        heavy-tailed prediction from `mean` and `std` counts as three more runs, never
+        all good, which keeps a short streak from passing for certainty.
         """
         sign = 1 if self.maximize else -1
         margin = sign * (self.mean - check_number("target", target))
-        predicted = stdtr(4, margin / self.std) if self.std else margin >= 0
+        predicted = stdtr(4, margin / self.std) if self.std > 0 else float(margin >= 0)
+        predicted = min(predicted, _MODEL_SURE) * (1 - self.failure_rate)
         reached = sum(sign * (value - target) >= 0 for value in self.values)
         return float(reached + _MODEL_RUNS * predicted) / (self.runs + _MODEL_RUNS)
 

@@ -326,3 +326,22 @@ def test_inactive_dimensions_do_not_tell_configurations_apart():
     assert optimizer.recommend().runs == 2
     with pytest.raises(InputError, match="no level"):
         optimizer.ask_run(fixed={0: 0.5})
+
+
+def test_blow_ups_of_several_sizes_do_not_drown_the_others():
+    losses = {
+        x / 10: [0.2 + (x / 10 - 0.3) ** 2 + d for d in (0, 0.01)] for x in range(7)
+    }
+    best = told(
+        {**losses, 0.8: [1e3], 0.9: [1e6], 1.0: [1e9]}, maximize=False
+    ).recommend()
+    assert (best.x.item(), best.mean, best.std) == pytest.approx((0.3, 0.2, 0), abs=0.1)
+
+
+@pytest.mark.parametrize("offset", [0.0, 1.0])
+@pytest.mark.parametrize("failure_value", [None, 0.0])
+def test_a_tamed_collapse_still_counts_against_its_configuration(offset, failure_value):
+    losses = {0.0: [1e-5] * 99 + [2.3], 1.0: [5e-5, 5.1e-5] * 6}
+    shifted = {x: [offset + loss for loss in runs] for x, runs in losses.items()}
+    optimizer = told(shifted, maximize=False, failure_value=failure_value)
+    assert optimizer.recommend().x.item() == 1.0

@@ -28,7 +28,7 @@ class LogRiskEI(RiskAcquisition):
 
     Args:
         model: A fitted model of the default form.
-        best_score: The score to beat; when minimising, in the outcome's own sign.
+        best_score: The score to beat, as `score_belief` gives it: higher is better.
         risk: The risk measure.
         maximize: Whether high outcomes are good.
         X_pending: `m x d` runs under way, taken to come out as predicted.
@@ -49,15 +49,14 @@ class LogRiskEI(RiskAcquisition):
         X_pending: Tensor | None = None,
     ) -> None:
         super().__init__(model, risk, maximize, X_pending)
-        best_score = check_number("best_score", float(best_score))
-        self._best_gain = best_score if maximize else -best_score
+        self.best_score = check_number("best_score", float(best_score))
 
     @t_batch_mode_transform(expected_q=1)  # type: ignore[arg-type]
     def forward(self, X: Tensor) -> Tensor:
         """Evaluate `batch x 1 x d` points, giving `batch` values."""
         belief = self._expecting().score_belief(X.squeeze(-2), self.risk, self.maximize)
         sd = belief.sd[..., None] * belief.sd.new_tensor([2 / 3, 4])
-        gain = (belief.score - self._best_gain)[..., None]
+        gain = (belief.score - self.best_score)[..., None]
         narrow, wide = (_log_ei_helper(gain / sd) + sd.log()).unbind(-1)
         log_rho = belief.learnable.log()
         both = torch.logaddexp(narrow, wide + 2 * log_rho - math.log(100))

@@ -49,6 +49,7 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
         form: "shrunk" has main effects, an effect of each configuration's own, and
             variances shrunk towards their neighbours'. "plain" is RAHBO's two GPs.
         beta: In the plain form, a run's noise is v plus `sqrt(beta)` of its sd.
+        failed: Which runs failed, so that their outcomes are only stand-ins.
         index: If given, `train_X` holds each configuration once, and this holds
             the row of each run. It saves finding the replicates.
 
@@ -72,10 +73,13 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
         categorical: Sequence[int] = (),
         form: Literal["shrunk", "plain"] = "shrunk",
         beta: float | None = None,
+        failed: Tensor | None = None,
         index: Tensor | None = None,
     ) -> None:
         super().__init__()
-        self._set_runs(*check_training_data(train_X, train_Y, train_Yvar, index))
+        self._set_runs(
+            *check_training_data(train_X, train_Y, train_Yvar, failed, index)
+        )
         X, y = self._X, self._y
         bounds = input_bounds(X, bounds, input_transform)
         d = X.shape[1]
@@ -143,17 +147,14 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
 
         It follows the shape of each configuration's own runs.
         """
-        solution, data, sign = self._solution, self.replicates, 1 if maximize else -1
-        if not isinstance(solution, ShrunkSolution):
-            raise UnsupportedError(
-                "The plain form has bounds only; use RiskUCB with it."
-            )
-        runs = self._cached("runs", lambda: data.y[data.index.argsort(stable=True)])
+        solution, data, sign = self._shrunk, self.replicates, 1 if maximize else -1
         at = solution.outlook(self._unit(X).reshape(-1, X.shape[-1]))
-        flat = score_belief(
-            at, runs, data.count, risk, sign, self.offset, self.scale.double()
-        )
+        flat = score_belief(at, data, risk, sign, self.offset, self.scale.double())
         return ScoreBelief(*(part.view(X.shape[:-1]) for part in vars(flat).values()))
+
+    def surprise(self) -> Tensor:
+        """The standardised leave-one-out residual of each of `replicates`."""
+        return self._shrunk.surprise()
 
     def expecting(self, X: Tensor) -> Self:
         """A view of the model in which runs at `m x d` points came out as predicted.
@@ -189,14 +190,14 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
             return FantasyModel(self, X, Y, noise)
         if not len(X) and not len(Y):
             return copy.deepcopy(self)
-        X, index, y, known = check_training_data(X.to(self._X), Y, noise, None)
+        X, index, y, known, failed = check_training_data(X.to(self._X), Y, noise)
         model = copy.deepcopy(self)
         model._set_runs(
             *check_training_data(
                 torch.cat([self._X[self._index], X[index]]),
                 torch.cat([self._y, y]),
                 torch.cat([self._known, known]),
-                None,
+                torch.cat([self._failed, failed]),
             )
         )
         return model
@@ -250,15 +251,21 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         X = fn(self._X)
-        rest = (part.to(X.device) for part in (self._index, self._y, self._known))
+        rest = (
+            part.to(X.device)
+            for part in (self._index, self._y, self._known, self._failed)
+        )
         self._set_runs(X, *rest)
         return super()._apply(fn, recurse)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_cache": {}}
 
-    def _set_runs(self, X: Tensor, index: Tensor, y: Tensor, known: Tensor) -> None:
-        self._X, self._index, self._y, self._known = X, index, y, known
+    def _set_runs(
+        self, X: Tensor, index: Tensor, y: Tensor, known: Tensor, failed: Tensor
+    ) -> None:
+        self._X, self._index, self._y = X, index, y
+        self._known, self._failed = known, failed
         self._clear_cache()
 
     def _cached(self, key: Any, compute: Callable[[], Any]) -> Any:
@@ -271,11 +278,19 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
     def _solution(self) -> Solution:
         return self._cached("solution", lambda: self.form.solve(self.replicates))
 
+    @property
+    def _shrunk(self) -> ShrunkSolution:
+        if not isinstance(solution := self._solution, ShrunkSolution):
+            raise UnsupportedError(
+                "The plain form has bounds only; use RiskUCB with it."
+            )
+        return solution
+
     def _summarise(self) -> Replicates:
         scale = self.scale.double()
         y = (self._y - self.offset) / scale
         known = self._known / scale.square()
-        return Replicates.of(self._unit(self._X), self._index, y, known)
+        return Replicates.of(self._unit(self._X), self._index, y, known, self._failed)
 
     def _unit(self, X: Tensor) -> Tensor:
         if X.shape[-1:] != self.bounds.shape[-1:]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
@@ -27,6 +28,7 @@ class Replicates:
         mean: `n` sample means.
         squares: `n` sums of squared deviations from those means.
         known: `n` measurement variances of one run, as reported; 0 if unknown.
+        failed: Which `runs` have a stand-in for an outcome.
     """
 
     U: Tensor
@@ -36,27 +38,52 @@ class Replicates:
     mean: Tensor
     squares: Tensor
     known: Tensor
+    failed: Tensor
 
     @classmethod
-    def of(cls, U: Tensor, index: Tensor, y: Tensor, known: Tensor) -> Replicates:
+    def of(
+        cls, U: Tensor, index: Tensor, y: Tensor, known: Tensor, failed: Tensor
+    ) -> Replicates:
         """Summarise runs; every row of `U` must have at least one."""
         count = torch.bincount(index, minlength=len(U)).to(y)
         groups = Groups(index, 1 / count[index], len(U))
         mean = groups.mean(y)
         squares = groups.mean((y - mean[index]).square()) * count
-        return cls(U, y, index, count, mean, squares, groups.mean(known))
+        return cls(U, y, index, count, mean, squares, groups.mean(known), failed)
 
     @property
     def varies(self) -> Tensor:
         """Which configurations have runs that differ by more than rounding."""
         return self.squares > 1e-20 * self.count
 
+    @cached_property
+    def in_order(self) -> Tensor:
+        """The outcomes, in order of configuration."""
+        return self.y[self.index.argsort(stable=True)]
+
+    @cached_property
+    def floors(self) -> dict[int, tuple[Tensor, bool]]:
+        """For each sign of the outcomes: their floor, and whether runs pile up on it.
+
+        A pile is three or more equal outcomes that outnumber those below them, and
+        are not the best. Without one, the floor is the worst. Failures do not count.
+        """
+        real = self.y if self.failed.all() else self.y[~self.failed]
+        ascending, ties = real.unique(return_counts=True)
+        floors = {}
+        for sign in (1, -1):
+            values, runs = (
+                (ascending, ties) if sign > 0 else (-ascending.flip(0), ties.flip(0))
+            )
+            pile = (runs >= 3) & (2 * runs > runs.cumsum(0)) & (values < values[-1])
+            floors[sign] = values[pile.long().argmax()], bool(pile.any())
+        return floors
+
     @property
     def middling(self) -> Tensor:
-        """Which configurations have neither the lowest nor the highest mean."""
-        return (self.mean > self.mean.min() + 1e-9) & (
-            self.mean < self.mean.max() - 1e-9
-        )
+        """Which configurations lie above the floor and below the best."""
+        floor, _ = self.floors[1]
+        return (self.mean > floor + 1e-9) & (self.mean < self.mean.max() - 1e-9)
 
     @property
     def deterministic(self) -> bool:
@@ -80,14 +107,13 @@ class Replicates:
         has reached, or down to a floor on which runs pile up; but never below the
         worst run.
         """
-        worst = self.y.min()
-        room = self.mean[row] - worst
+        (floor, piled), mean = self.floors[1], self.mean[row]
         if self.deterministic:
-            return torch.zeros_like(room)
-        if (self.y == worst).sum() >= 3:
-            return room
+            return torch.zeros_like(mean)
+        worst = self.y.min()
         tested = torch.where(self.count[self.index] > 1, self.y, worst).max()
-        return self.deepest_fall().maximum(self.mean[row] - tested).minimum(room)
+        fall = self.deepest_fall().maximum(mean - (floor if piled else tested))
+        return fall.minimum(mean - worst).clamp_min(0)
 
     def shapes(self, risk: RiskMeasure, sign: int) -> Tensor:
         """The `n + 1` shape factors of the configurations and, last, of a new one.

@@ -15,6 +15,7 @@ import torch
 from torch import Tensor
 
 from botorch_risk.groups import Groups
+from botorch_risk.models.replicates import Replicates
 from botorch_risk.models.shrunk import Outlook
 from botorch_risk.risk import RiskMeasure
 from botorch_risk.tensors import safe_sqrt
@@ -50,8 +51,7 @@ class ScoreBelief:
 
 def score_belief(
     at: Outlook,
-    runs: Tensor,
-    count: Tensor,
+    data: Replicates,
     risk: RiskMeasure,
     sign: int,
     offset: Tensor,
@@ -61,14 +61,13 @@ def score_belief(
 
     Args:
         at: The model's outlook there, in standardised units.
-        runs: The standardised outcomes, in order of configuration.
-        count: The number of runs of each configuration.
+        data: The runs.
         risk: The risk measure.
         sign: -1 to score the negated outcomes.
         offset: What standardising took from the outcomes.
         scale: What it then divided them by.
     """
-    m, runs = len(at.row), sign * runs
+    m, runs, count = len(at.row), sign * data.in_order, data.count
     own = (count[at.row] * (at.row >= 0)).long()
     total = own + at.pseudo_runs
     nodes = len(_LEVEL_NODES)
@@ -80,7 +79,7 @@ def score_belief(
         _RUN_NODES
     )
     # Results often have a floor, and a normal would imagine runs far below it.
-    values = pseudo.clamp_min(runs.min()).flatten()
+    values = pseudo.clamp_min(data.floors[sign][0]).flatten()
     share = (at.pseudo_runs / total)[:, None] * runs.new_tensor(_RUN_WEIGHTS)
     groups = Groups.of_rows(share.repeat(nodes, 1))
     if len(point := torch.repeat_interleave(own)):

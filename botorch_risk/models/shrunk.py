@@ -136,6 +136,10 @@ class ShrunkSolution:
     smoother: _Smoother
     expected: Tensor
 
+    def surprise(self) -> Tensor:
+        """How many sd each configuration's mean lies from what the others predict."""
+        return self.level.weights / self.level.precision_diagonal().sqrt()
+
     def outlook(self, U: Tensor) -> Outlook:
         data, points = self.data, self.level.prior.embed(U)
         nearness = self.gp.nearness(points[0], self.level.points[0])

@@ -14,13 +14,17 @@ MAX_CONFIGURATIONS = 5000
 
 
 def check_training_data(
-    X: Tensor, Y: Tensor, Yvar: Tensor | None, index: Tensor | None
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    X: Tensor,
+    Y: Tensor,
+    Yvar: Tensor | None,
+    failed: Tensor | None = None,
+    index: Tensor | None = None,
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
     """Check and copy runs, and find their replicates.
 
     Returns:
         The distinct configurations, and for each run its row among them, its outcome
-        and its measurement variance (0 if unknown), both in float64.
+        and measurement variance (0 if unknown) in float64, and whether it failed.
     """
     if not (isinstance(X, Tensor) and isinstance(Y, Tensor) and X.is_floating_point()):
         raise InputError("train_X and train_Y must be floating-point tensors.")
@@ -30,7 +34,8 @@ def check_training_data(
         )
     runs = len(X if index is None else index)
     Yvar = torch.zeros_like(Y) if Yvar is None else Yvar
-    for name, column in (("train_Y", Y), ("train_Yvar", Yvar)):
+    failed = torch.zeros_like(Y) if failed is None else failed
+    for name, column in (("train_Y", Y), ("train_Yvar", Yvar), ("failed", failed)):
         if column.shape not in ((runs,), (runs, 1)):
             raise InputError(
                 f"{name} must have shape {runs} x 1, got {tuple(column.shape)}."
@@ -54,7 +59,13 @@ def check_training_data(
         raise InputError(
             f"The limit is {MAX_CONFIGURATIONS} distinct configurations, got {len(X)}."
         )
-    return X.detach().clone(), index, y, known.nan_to_num()
+    return (
+        X.detach().clone(),
+        index,
+        y,
+        known.nan_to_num(),
+        failed.flatten().to(X.device) != 0,
+    )
 
 
 def input_bounds(

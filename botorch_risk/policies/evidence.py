@@ -72,7 +72,7 @@ class Evidence:
     @cached_property
     def model(self) -> HeteroscedasticGP:
         """The model of the objective."""
-        return self.fit("objective", self.gains, self._known)
+        return self.fit("objective", self.gains, self._known, self._values.isnan())
 
     @cached_property
     def constraints(self) -> list[HeteroscedasticGP]:
@@ -130,15 +130,30 @@ class Evidence:
             raise NoRecommendationError("No successful run lies in the search space.")
         if len(self.constraints) < len(self._constraint_values):
             raise NoRecommendationError("An outcome constraint was never measured.")
-        for needed in (0.9, 0.5):
-            if (feasible := usable & (self.chance_feasible >= needed)).any():
-                return feasible
-        raise NoRecommendationError(
-            "No configuration run so far is likely to meet the outcome constraints."
-        )
+        if not (preferred := self.preferred(usable)).any():
+            raise NoRecommendationError(
+                "No configuration run so far is likely to meet the outcome constraints."
+            )
+        return preferred
+
+    def preferred(self, among: Tensor) -> Tensor:
+        """The safest class of some visited configurations; none, if all are infeasible.
+
+        One that has blown up comes last, since the model saw that run tamed.
+        """
+        blown_up = self._configuration[self.problem.blown_up(self._values)]
+        sound, chance = ~torch.isin(self.visited, blown_up), self.chance_feasible
+        for safe in (sound & (chance >= 0.9), sound & (chance >= 0.5)):
+            if (among & safe).any():
+                return among & safe
+        return among & (chance >= 0.5)
 
     def fit(
-        self, name: str, values: Tensor, known: Tensor | None = None
+        self,
+        name: str,
+        values: Tensor,
+        known: Tensor | None = None,
+        failed: Tensor | None = None,
     ) -> HeteroscedasticGP:
         """Model one value for each finished run, skipping NaN.
 
@@ -153,6 +168,7 @@ class Evidence:
             None if known is None else known[keep],
             bounds=space.bounds,
             categorical=space.categorical,
+            failed=None if failed is None else failed[keep],
             index=index,
             **self._options,
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 import torch
@@ -12,7 +11,7 @@ from botorch_risk.errors import InputError, check_flag, check_integer, check_num
 from botorch_risk.risk import RiskMeasure, check_risk
 from botorch_risk.space import Space
 
-_DIVERGED = 1e4
+_BLOWN_UP = 1e3
 
 
 @dataclass(frozen=True)
@@ -38,32 +37,38 @@ class Problem:
         """The factor that makes higher outcomes better."""
         return 1 if self.maximize else -1
 
-    def gains(self, values: Tensor) -> Tensor:
+    def gains(self, values: Tensor, tame: bool = True) -> Tensor:
         """Outcomes turned so that higher is better, with failures (NaN) filled in.
 
         By default a failure lies as far below the worst outcome as the best lies
-        above it. At least one run must have succeeded.
+        above it. With `tame`, no blown-up run lies lower than that either, where it
+        would drown every other difference. At least one run must have succeeded.
+        """
+        gains, blown_up = self.sign * values, self.blown_up(values)
+        worst, best = gains[~gains.isnan() & ~blown_up].aminmax()
+        bottom = worst - (best - worst if best > worst else worst.abs() + (worst == 0))
+        failure = (
+            bottom if self.failure_value is None else self.sign * self.failure_value
+        )
+        return torch.where(
+            gains.isnan(), failure, gains.clamp_min(bottom) if tame else gains
+        )
+
+    def blown_up(self, values: Tensor) -> Tensor:
+        """Which outcomes are bad on another scale altogether, as a diverged loss is.
+
+        The usual size comes from the first runs too, so that a search that closes in
+        on a loss of zero does not come to disown its start.
         """
         gains = self.sign * values
-        failed = gains.isnan() | (gains < _divergence_level(gains[~gains.isnan()]))
-        if self.failure_value is not None:
-            return torch.where(failed, self.sign * self.failure_value, gains)
-        worst, best = gains[~failed].aminmax()
-        gap = best - worst if best > worst else worst.abs() + (worst == 0)
-        return torch.where(failed, worst - gap, gains)
-
-
-def _divergence_level(gains: Tensor) -> float:
-    """Below this lie stray outcomes, such as the loss of a run that has blown up.
-
-    They are a minority, and far larger in size than all that is better. Taken at face
-    value they would drown every other difference.
-    """
-    ordered = gains.sort(descending=True).values
-    size = ordered.abs().cummax(0).values[:-1]
-    jump = (size > 0) & (ordered[1:] < -_DIVERGED * size)
-    jump[: (len(ordered) - 1) // 2] = False
-    return float(ordered[:-1][jump][0]) if jump.any() else -math.inf
+        known = gains[~gains.isnan()]
+        if not len(known):
+            return torch.zeros_like(gains, dtype=torch.bool)
+        usual = torch.stack(
+            [known.max(), -(-known).median(), known[:12].quantile(0.75)]
+        )
+        size = usual.abs().max()
+        return (size > 0) & (gains < -_BLOWN_UP * size)
 
 
 def check_settings(risk: object, failure_value: object, seed: object) -> None:

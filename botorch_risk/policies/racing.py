@@ -50,20 +50,23 @@ class Racing(Policy):
             return choice
         evidence, history, risk = situation.evidence, situation.history, situation.risk
         scores, merit = evidence.scores(risk).score, self.merit(evidence, risk)
-        eligible = situation.runnable[evidence.visited] & evidence.succeeded
-        eligible &= evidence.chance_feasible >= 0.5
+        eligible = evidence.preferred(
+            situation.runnable[evidence.visited] & evidence.succeeded
+        )
         if not eligible.any():
-            return Choice(self._challenger(situation, scores.min(), None)[0], "new")
+            return Choice(
+                self._challenger(situation, scores.min(), None)[0], "no leader"
+            )
         position = torch.where(eligible, merit, -math.inf).argmax()
         leader, row = (
             Choice(evidence.X[position], "leader"),
             int(evidence.visited[position]),
         )
         barred = leader.x[None]
+        if choice := self._test_for_noise(situation, row):
+            return choice
         if evidence.model.replicates.deterministic:
             barred = history.X
-        elif choice := self._test_for_noise(situation, row, merit):
-            return choice
         elif history.count(row) < self.leader_share * (
             history.finished + len(history.pending)
         ):
@@ -95,7 +98,7 @@ class Racing(Policy):
         n, mean = data.count[position], belief.mean[position]
         variance = belief.variance[position]
         seen = scale * data.deepest_fall()
-        depth = (scale * data.possible_fall(position)).clamp_min(0)
+        depth = scale * data.possible_fall(position)
         early = (12 / (n + 1).square()).clamp_max(0.5)
         chance = torch.stack([early / 5, early.maximum(1 / (n + 1))])
         likely, possible = cost_of_collapses(risk, variance.sqrt(), depth, chance)
@@ -120,20 +123,30 @@ class Racing(Policy):
             steps=_ASCENT_STEPS,
         )
 
-    def _test_for_noise(
-        self, situation: Situation, leader: int, merit: Tensor
-    ) -> Choice | None:
-        """While all replicates agree, run a middling configuration again.
+    def _test_for_noise(self, situation: Situation, leader: int) -> Choice | None:
+        """While all replicates agree, repeat the runs that look most like bad luck.
 
-        The leader's runs may agree because they hit a ceiling. If a middling one's
-        agree too, the objective is deterministic and replicates stop.
+        The leader's runs may agree because they hit a ceiling, and others' because
+        collapses are rare. The tests grow with the logarithm of the runs, and any run
+        far below its prediction is tested at once.
         """
         evidence, history = situation.evidence, situation.history
         data = evidence.model.replicates
-        if data.varies.any() or len(history.results[leader]) < 2:
+        if data.varies.any() or not (
+            data.deterministic or len(history.results[leader]) > 1
+        ):
             return None
-        middling = data.middling & situation.runnable[evidence.visited]
-        position = torch.where(middling, merit, -math.inf).argmax()
-        if not middling.any() or history.waiting(int(evidence.visited[position])):
+        counts = data.count.new_tensor(
+            [history.count(row) for row in evidence.visited.tolist()]
+        )
+        tested, surprise = counts > 1, evidence.model.surprise()
+        open_ = ~tested & situation.runnable[evidence.visited]
+        if (open_ & data.middling).any() and not (tested & data.middling).any():
+            open_ &= data.middling
+        elif tested.sum() >= math.log2(history.finished) - 1:
+            open_ &= surprise < -3
+        if not open_.any():
             return None
-        return Choice(evidence.X[position], "noise test")
+        return Choice(
+            evidence.X[torch.where(open_, surprise, math.inf).argmin()], "noise test"
+        )

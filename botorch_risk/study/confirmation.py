@@ -13,6 +13,7 @@ from scipy.special import stdtrit
 from botorch_risk.ax import RiskClient
 from botorch_risk.ax.metadata import CONFIRM, store_spec
 from botorch_risk.ax.queries import experiment_and_node
+from botorch_risk.models.scores import cost_of_collapses
 from botorch_risk.recommendation import Estimate, Recommendation
 from botorch_risk.runs import RunSpec, run_seed
 
@@ -27,27 +28,45 @@ def begin_confirmation(client: RiskClient, best: Recommendation, number: int) ->
 
 
 def summarise(
-    client: RiskClient, values: Sequence[float], seeds: Sequence[int]
+    client: RiskClient,
+    best: Recommendation,
+    values: Sequence[float],
+    seeds: Sequence[int],
 ) -> Estimate:
     """Plain statistics of confirming runs, with a jackknife t interval of the score.
 
-    A failed run counts as what it would in the study.
+    A few runs seldom show the lower tail, so the interval's bad end also allows that
+    one run in n + 1 falls as far as the search suggests. A failed run counts as what
+    it would in the search.
     """
     experiment, node = experiment_and_node(client)
     optimizer, n = node.read(experiment).optimizer, len(values)
-    problem, searched = optimizer.problem, optimizer.history.columns()[1]
-    gains = problem.gains(torch.cat([searched.new_tensor(values), searched]))[:n]
-    score, spread, margin = problem.sign * problem.risk.score(gains), 0.0, math.inf
+    problem, evidence, searched = (
+        optimizer.problem,
+        optimizer.evidence,
+        optimizer.history.columns()[1],
+    )
+    gains = problem.gains(
+        torch.cat([searched, searched.new_tensor(values)]), tame=False
+    )[-n:]
+    score, spread, up, down = problem.risk.score(gains), math.nan, math.inf, math.inf
     if n > 1:
         rests = (torch.cat([gains[:i], gains[i + 1 :]]) for i in range(n))
         scores = gains.new_tensor([problem.risk.score(rest) for rest in rests])
         error = float(scores.std(correction=0)) * math.sqrt(n - 1)
-        spread, margin = float(gains.std()), float(stdtrit(n - 1, 0.95)) * error
+        spread, up = float(gains.std()), float(stdtrit(n - 1, 0.95)) * error
+        position = evidence.visited.tolist().index(optimizer.history.find(best.x))
+        depth = evidence.model.scale * evidence.model.replicates.possible_fall(position)
+        chance = gains.new_tensor([1 / (n + 1)])
+        down = math.hypot(
+            up, float(cost_of_collapses(problem.risk, gains.std(), depth, chance))
+        )
+    low, high = sorted(problem.sign * end for end in (score - down, score + up))
     return Estimate(
         mean=problem.sign * float(gains.mean()),
         std=spread,
-        score=score,
-        interval=(score - margin, score + margin),
+        score=problem.sign * score,
+        interval=(low, high),
         values=tuple(values),
         seeds=tuple(seeds),
         maximize=problem.maximize,

@@ -56,7 +56,7 @@ class Study:
         return recommend(self.client, risk)
 
     def ranking(self, risk: RiskMeasure | None = None) -> list[Recommendation]:
-        """Every configuration that could be recommended, best first."""
+        """What could be recommended, in the order of the policy's reporting rule."""
         experiment, node = experiment_and_node(self.client)
         return node.read(experiment).ranking(risk)
 
@@ -68,12 +68,17 @@ class Study:
 
     @property
     def confirmation(self) -> Estimate | None:
-        """What the runs of `tune(confirm=n)` show by themselves, if there are any."""
+        """What the runs of `tune(confirm=n)` show of the best, if it has had any."""
         trials = self._trials()
         runs = trials[(trials.reason == CONFIRM) & (trials.status != "abandoned")]
         if runs.empty:
             return None
-        return summarise(self.client, runs[OBJECTIVE].tolist(), runs.seed.tolist())
+        best, all_trials = self.best, experiment_and_node(self.client)[0].trials
+        runs = runs[
+            [all_trials[i].arms[0].parameters == best.parameters for i in runs.trial]
+        ]
+        values, seeds = runs[OBJECTIVE].tolist(), runs.seed.tolist()
+        return summarise(self.client, best, values, seeds) if values else None
 
     def _trials(self) -> pd.DataFrame:
         experiment, _ = experiment_and_node(self.client)

@@ -19,7 +19,7 @@ def model():
 @pytest.mark.parametrize("maximize", [True, False])
 def test_values_follow_the_formula(model, maximize):
     belief = model.score_belief(X[:, 0], MeanDownside(1.0), maximize)
-    gain = belief.score.numpy() - (0.5 if maximize else -0.5)
+    gain = belief.score.numpy() - 0.5
 
     def improvement(width):
         sd = width * belief.sd.numpy()

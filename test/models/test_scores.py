@@ -15,6 +15,7 @@ from botorch_risk import (
 )
 from botorch_risk.models import HeteroscedasticGP, fit_model
 from botorch_risk.models.latent import LevelGP
+from botorch_risk.models.replicates import Replicates
 from botorch_risk.models.scores import cost_of_collapses, score_belief
 from botorch_risk.models.shrunk import Outlook
 from test.helpers import column, sine_model
@@ -81,8 +82,9 @@ def test_scores_match_a_simulated_dirichlet_process(risk, row):
         none,
         none,
     )
-    runs, count = column(*own, -9)[:, 0], column(16, 1)[:, 0]
-    belief = score_belief(at, runs, count, risk, 1, none[0], variance[0])
+    y, index = column(*own, -9)[:, 0], torch.tensor([0] * 16 + [1])
+    data = Replicates.of(column(0, 1), index, y, 0 * y, y.isnan())
+    belief = score_belief(at, data, risk, 1, none[0], variance[0])
     mean, sd = simulated_scores(risk, own if row == 0 else [], 0.5, 0.3, 12)
     assert belief.score.item() == pytest.approx(mean, abs=0.08)
     assert belief.sd.item() == pytest.approx(sd, rel=0.25)

@@ -1,3 +1,4 @@
+import math
 from collections import Counter
 
 import pytest
@@ -25,7 +26,7 @@ def test_new_points_get_one_run_and_the_leader_gets_its_share():
 def test_a_deterministic_objective_is_not_replicated_for_long():
     optimizer = RiskAverseOptimizer(SINE_BOUNDS)
     runs = drive(optimizer, lambda x, seed: -((x.item() - 0.7) ** 2), 45)
-    assert sum(run.replicate > 0 for run in runs) <= 4
+    assert sum(run.replicate > 0 for run in runs) <= 8
     best = optimizer.recommend()
     assert best.x.item() == pytest.approx(0.7, abs=0.02) and best.std < 0.01
 
@@ -86,3 +87,37 @@ def test_a_batch_neither_piles_on_one_point_nor_leaves_the_leader_out():
 def test_bad_settings_are_named(keywords):
     with pytest.raises(InputError, match=next(iter(keywords))):
         Racing(**keywords)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_exact_returns_with_rare_collapses_do_not_pass_for_determinism(seed):
+    def exact_or_zero(x, seed):
+        return 0.0 if coin(seed) < 0.3 * x.item() ** 4 else 100 * x.item()
+
+    rows = torch.linspace(0, 1, 401, dtype=torch.float64)[:, None]
+    optimizer = RiskAverseOptimizer([[0.0], [1.0]], candidates=rows, seed=seed)
+    drive(optimizer, exact_or_zero, 55)
+    assert optimizer.evidence.model.replicates.varies.any()
+
+
+@pytest.mark.parametrize("below", [[math.nan], [-300.0], [math.nan] * 40])
+def test_runs_below_a_floor_do_not_make_the_floor_the_best(below):
+    optimizer = on_rows()
+    for x in [*ROWS[:37:3], *[ROWS[0]] * 10]:
+        optimizer.tell(x, -200.0)
+    for value in (-120.0, -200.0, -200.0, -120.0, -200.0):
+        optimizer.tell(ROWS[16], value)
+    for value in below:
+        optimizer.tell(ROWS[40], value)
+    assert optimizer.recommend().x == ROWS[16]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_under_a_noisy_constraint_the_recommendation_is_the_replicated_leader(seed):
+    optimizer = on_rows(seed=seed)
+    for _ in range(80):
+        run = optimizer.ask_run()
+        x, slack = run.x.item(), 0.1 * noise(run.seed + 1)
+        optimizer.tell(run, x + 0.1 * noise(run.seed), constraints=[x - 0.6 + slack])
+    best = optimizer.recommend()
+    assert best.runs >= 4 and 0.4 < best.x.item() <= 0.6

@@ -172,11 +172,29 @@ def test_confirming_runs_use_fresh_seeds_and_stay_apart():
     assert plain.confirmation is None
 
 
-def test_the_confirmed_interval_of_a_plain_mean_is_students():
+def test_the_confirmed_interval_of_a_plain_mean_widens_students_downwards():
     study = tune(train, SINE, 3, risk=MeanVariance(0.0), confirm=5, progress=False)
     values = study.confirmation.values
     expected = stats.ttest_1samp(values, 0).confidence_interval(0.9)
-    assert study.confirmation.interval == pytest.approx(expected)
+    low, high = study.confirmation.interval
+    assert high == pytest.approx(expected.high) and low < expected.low
+
+
+def test_a_perfect_streak_of_confirming_runs_is_not_certainty():
+    def capped(parameters, seed):
+        return min(500.0, 400 * parameters["x"] + 50 * noise(seed))
+
+    fresh = tune(capped, SINE, 20, confirm=5, progress=False).confirmation
+    assert fresh.values == (500,) * 5
+    assert fresh.interval[0] < 495 and fresh.chance(475) < 0.95
+
+
+def test_a_confirmation_is_not_shown_for_a_later_winner():
+    study = tune(train, SINE, 3, confirm=1, progress=False)
+    assert math.isnan(study.confirmation.std)
+    for _ in range(4):
+        study.client.complete_trial(study.client.attach_trial({"x": 1.0}), {"value": 9})
+    assert study.best.parameters == {"x": 1.0} and study.confirmation is None
 
 
 def test_a_finished_study_is_ranked_by_another_risk_without_training():
