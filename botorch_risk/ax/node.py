@@ -119,15 +119,9 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
         )
         cache = self._cache
         if cache.reading is None or cache.data is not data or cache.key != key:
-            reading = Reading(
-                experiment, data, partial(RiskAverseOptimizer, **settings)
-            )
-            cache.key, cache.data, cache.reading, cache.adapter = (
-                key,
-                data,
-                reading,
-                None,
-            )
+            make_optimizer = partial(RiskAverseOptimizer, **settings)
+            cache.reading = Reading(experiment, data, make_optimizer)
+            cache.key, cache.data, cache.adapter = key, data, None
         return cache.reading
 
     def gen(

@@ -83,11 +83,6 @@ class Evidence:
             if not values.isnan().all()
         ]
 
-    @property
-    def belief(self) -> Belief:
-        """The `moments` under the study's risk measure."""
-        return self.moments(self.problem.risk)
-
     def moments(self, risk: RiskMeasure) -> Belief:
         """The mean and variance of each visited configuration, for bounds."""
         return self._at_visited(self.model.belief, risk)

@@ -50,27 +50,20 @@ class Racing(Policy):
             return choice
         evidence, history, risk = situation.evidence, situation.history, situation.risk
         scores, merit = evidence.scores(risk).score, self.merit(evidence, risk)
-        eligible = evidence.preferred(
-            situation.runnable[evidence.visited] & evidence.succeeded
-        )
-        if not eligible.any():
-            return Choice(
-                self._challenger(situation, scores.min(), None)[0], "no leader"
-            )
+        usable = situation.runnable[evidence.visited] & evidence.succeeded
+        if not (eligible := evidence.preferred(usable)).any():
+            x, _ = self._challenger(situation, scores.min(), None)
+            return Choice(x, "no leader")
         position = torch.where(eligible, merit, -math.inf).argmax()
-        leader, row = (
-            Choice(evidence.X[position], "leader"),
-            int(evidence.visited[position]),
-        )
-        barred = leader.x[None]
+        leader = Choice(evidence.X[position], "leader")
+        row = int(evidence.visited[position])
         if choice := self._test_for_noise(situation, row):
             return choice
-        if evidence.model.replicates.deterministic:
-            barred = history.X
-        elif history.count(row) < self.leader_share * (
-            history.finished + len(history.pending)
-        ):
+        deterministic = evidence.model.replicates.deterministic
+        share = self.leader_share * (history.finished + len(history.pending))
+        if history.count(row) < share and not deterministic:
             return leader
+        barred = history.X if deterministic else leader.x[None]
         x, value = self._challenger(situation, scores[position], barred)
         if value == -math.inf:
             return leader
@@ -102,9 +95,8 @@ class Racing(Policy):
         early = (12 / (n + 1).square()).clamp_max(0.5)
         chance = torch.stack([early / 5, early.maximum(1 / (n + 1))])
         likely, possible = cost_of_collapses(risk, variance.sqrt(), depth, chance)
-        margin = (
-            Z_90 * (belief.sd[position].square() + 0.75 * variance / (n + 1)).sqrt()
-        )
+        error = belief.sd[position].square() + 0.75 * variance / (n + 1)
+        margin = Z_90 * error.sqrt()
         score = belief.score[position].minimum(mean)
         low, high = score - margin.hypot(possible), score + margin
         # The model's variance knows only of falls that have been seen.
@@ -132,21 +124,19 @@ class Racing(Policy):
         """
         evidence, history = situation.evidence, situation.history
         data = evidence.model.replicates
-        if data.varies.any() or not (
-            data.deterministic or len(history.results[leader]) > 1
-        ):
+        suspicious = data.deterministic or len(history.results[leader]) > 1
+        if data.varies.any() or not suspicious:
             return None
         counts = data.count.new_tensor(
             [history.count(row) for row in evidence.visited.tolist()]
         )
         tested, surprise = counts > 1, evidence.model.surprise()
-        open_ = ~tested & situation.runnable[evidence.visited]
-        if (open_ & data.middling).any() and not (tested & data.middling).any():
-            open_ &= data.middling
+        untested = ~tested & situation.runnable[evidence.visited]
+        if (untested & data.middling).any() and not (tested & data.middling).any():
+            untested &= data.middling
         elif tested.sum() >= math.log2(history.finished) - 1:
-            open_ &= surprise < -3
-        if not open_.any():
+            untested &= surprise < -3
+        if not untested.any():
             return None
-        return Choice(
-            evidence.X[torch.where(open_, surprise, math.inf).argmin()], "noise test"
-        )
+        position = torch.where(untested, surprise, math.inf).argmin()
+        return Choice(evidence.X[position], "noise test")

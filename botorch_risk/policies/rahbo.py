@@ -75,7 +75,7 @@ class _RoundPolicy(Policy):
         evidence = situation.evidence
         ucb, scores = (
             RiskUCB(situation.model, situation.risk, self.beta),
-            evidence.belief.score,
+            evidence.moments(situation.risk).score,
         )
 
         def weighed(value: Tensor, X: Tensor) -> Tensor:
@@ -180,5 +180,5 @@ class ERAHBO(_RoundPolicy):
         if evidence.model.replicates.deterministic or not (feasible & this).any():
             return False
         z = math.sqrt(self.stop_beta_at(number))
-        others = evidence.belief.bound(-z)[feasible & ~this]
-        return bool((evidence.belief.bound(z)[this] > others).all())
+        others = evidence.moments(situation.risk).bound(-z)[feasible & ~this]
+        return bool((evidence.moments(situation.risk).bound(z)[this] > others).all())
