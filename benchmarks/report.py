@@ -116,7 +116,7 @@ def coverage(results: Results) -> pd.DataFrame:
         covered = [result.covered for result in tasks.values()]
         if not np.isnan(covered[0]).all():
             rows[method] = {
-                f"At {n}": cell([100 * c[:, n - 1] for c in covered], 0)
+                f"At {n}": cell([100 * c[:, n - 1] for c in covered], 1)
                 for n in (50, 100, 200, 300)
                 if n <= covered[0].shape[1]
             }

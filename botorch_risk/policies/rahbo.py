@@ -73,10 +73,8 @@ class _RoundPolicy(Policy):
         if choice := situation.spread_out(self.initial):
             return choice
         evidence = situation.evidence
-        ucb, scores = (
-            RiskUCB(situation.model, situation.risk, self.beta),
-            evidence.moments(situation.risk).score,
-        )
+        ucb = RiskUCB(situation.model, situation.risk, self.beta)
+        scores = evidence.moments(situation.risk).score
 
         def weighed(value: Tensor, X: Tensor) -> Tensor:
             if not evidence.constraints:
