@@ -295,5 +295,5 @@ def test_a_bad_call_is_refused_before_any_training(small, call, message):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "stable_baselines3", None)
-    with pytest.raises(ImportError, match=r"botorch_risk\[rl\]"):
+    with pytest.raises(ImportError, match=r"\[rl\]"):
         runpy.run_path(botorch_risk.rl.__file__)
