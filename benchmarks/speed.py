@@ -20,8 +20,11 @@ from torch import Tensor
 from botorch_risk import MeanVariance, RiskAverseOptimizer
 from botorch_risk.acquisition import MeanVarianceUCB
 from botorch_risk.models import HeteroscedasticGP, fit_model
+from botorch_risk.policies import Racing
 
 RUNS_EACH, SEARCH = 4, {"q": 1, "num_restarts": 20, "raw_samples": 1024}
+# On loaded data the leader would be owed many runs, which need no search.
+ALWAYS_SEARCH = Racing(leader_share=0.0)
 # Makes one suggestion and takes its result. Building it is not timed.
 Step = Callable[[], object]
 
@@ -76,7 +79,7 @@ def composed(X: Tensor, Y: Tensor) -> Step:
 
 
 def ask_and_tell(X: Tensor, Y: Tensor) -> Step:
-    optimizer = RiskAverseOptimizer(unit_bounds(X), MeanVariance(1.0))
+    optimizer = RiskAverseOptimizer(unit_bounds(X), MeanVariance(1.0), ALWAYS_SEARCH)
     for x, values in zip(X, Y.tolist(), strict=True):
         for value in values:
             optimizer.tell(x, value)
@@ -122,7 +125,7 @@ def ax_client(X: Tensor, Y: Tensor, ours: bool = False) -> Step:
         index = client.attach_trial(dict(zip(names, x, strict=True)))
         client.complete_trial(index, {"y": value})
     if ours:
-        node = AdaptiveReplicationNode(MeanVariance(1.0))
+        node = AdaptiveReplicationNode(MeanVariance(1.0), ALWAYS_SEARCH)
         client.set_generation_strategy(GenerationStrategy(nodes=[node]))
     else:
         client.configure_generation_strategy(initialize_with_center=False)
