@@ -19,6 +19,23 @@ from botorch_risk.errors import InputError, UnsupportedError
 from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
 
 
+def _maximizes(
+    posterior_transform: PosteriorTransform | None,
+    objective: MCAcquisitionObjective | None,
+    constraints: list[Any] | None,
+) -> bool:
+    # Ax states the direction as the weight of a posterior transform.
+    weights = [1.0] if posterior_transform is None else []
+    if isinstance(posterior_transform, ScalarizedPosteriorTransform):
+        weights = posterior_transform.get_buffer("weights").tolist()
+    if constraints or objective is not None or weights not in ([1], [-1]):
+        raise UnsupportedError(
+            "In Ax's modular generator, the risk acquisitions take one metric and no "
+            "outcome constraints. AdaptiveReplicationNode supports more."
+        )
+    return weights == [1]
+
+
 @acqf_input_constructor(RiskUCB, qRiskUCB)
 def _risk_inputs(
     model: Model,
@@ -29,20 +46,11 @@ def _risk_inputs(
     objective: MCAcquisitionObjective | None = None,
     constraints: list[Any] | None = None,
 ) -> dict[str, Any]:
-    # Ax states the direction as the weight of a posterior transform.
-    weights = [1.0] if posterior_transform is None else []
-    if isinstance(posterior_transform, ScalarizedPosteriorTransform):
-        weights = posterior_transform.get_buffer("weights").tolist()
-    if constraints or objective is not None or weights not in ([1], [-1]):
-        raise UnsupportedError(
-            "In Ax's modular generator, the risk acquisitions take one metric and no "
-            "outcome constraints. AdaptiveReplicationNode supports more."
-        )
     return {
         "model": model,
         "risk": risk,
         "beta": beta,
-        "maximize": weights == [1],
+        "maximize": _maximizes(posterior_transform, objective, constraints),
         "X_pending": X_pending,
     }
 
@@ -59,14 +67,10 @@ def _mean_variance_inputs(
 ) -> dict[str, Any]:
     if alpha is None:
         raise InputError("Give alpha in botorch_acqf_options; it has no default.")
-    inputs = _risk_inputs(
-        model,
-        DEFAULT_RISK,
-        beta,
-        X_pending,
-        posterior_transform,
-        objective,
-        constraints,
-    )
-    del inputs["risk"]
-    return {**inputs, "alpha": alpha}
+    return {
+        "model": model,
+        "alpha": alpha,
+        "beta": beta,
+        "maximize": _maximizes(posterior_transform, objective, constraints),
+        "X_pending": X_pending,
+    }

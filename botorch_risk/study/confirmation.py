@@ -41,11 +41,8 @@ def summarise(
     """
     experiment, node = experiment_and_node(client)
     optimizer, n = node.read(experiment).optimizer, len(values)
-    problem, evidence, searched = (
-        optimizer.problem,
-        optimizer.evidence,
-        optimizer.history.columns()[1],
-    )
+    problem, evidence = optimizer.problem, optimizer.evidence
+    _, searched, _ = optimizer.history.columns()
     gains = problem.gains(
         torch.cat([searched, searched.new_tensor(values)]), tame=False
     )[-n:]
