@@ -7,7 +7,6 @@ folder under `--out` to measure it again. `--methods` with no names only reports
 from __future__ import annotations
 
 import argparse
-import json
 import logging
 import multiprocessing
 import warnings
@@ -20,6 +19,7 @@ from pathlib import Path
 import torch
 
 from benchmarks import methods, peers
+from benchmarks.files import store
 from benchmarks.problems import PROBLEMS
 from benchmarks.report import report
 from benchmarks.tables import Table
@@ -70,14 +70,7 @@ def _measure(job: tuple[Path, str, Task, str, int, int]) -> None:
     trace = Trace(task, RISKS[risk], repeat, runs)
     with suppress(Spent), warnings.catch_warnings(action="ignore"):
         METHODS[method].run(trace)
-    _store(path, trace.record())
-
-
-def _store(path: Path, record: object) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(".tmp")
-    draft.write_text(json.dumps(record))
-    draft.replace(path)
+    store(path, trace.record())
 
 
 def _prepare_worker() -> None:
@@ -110,7 +103,7 @@ def main() -> None:
             continue
         if not (truth := out / "truth" / f"{task.name}.json").exists():
             best, median = task.best_and_median(RISKS[arguments.risk])
-            _store(truth, {"best": best, "median": median, "table": table})
+            store(truth, {"best": best, "median": median, "table": table})
         for name in arguments.methods:
             method = METHODS[name]
             repeats = method.tables if table else method.problems

@@ -62,11 +62,13 @@ class Curve:
         values: The outcome at each step. NaN before the end is a gap; a last
             value that is not finite means that the run diverged.
         seconds: How long the run took, if the learner timed itself.
+        elapsed: The seconds that had passed at each step, if it noted them.
     """
 
     steps: Sequence[float]
     values: Sequence[float]
     seconds: float | None = None
+    elapsed: Sequence[float] | None = None
 
     def __post_init__(self) -> None:
         try:
@@ -83,6 +85,11 @@ class Curve:
             raise InputError("A curve's steps must be finite, increasing and >= 0.")
         if self.seconds is not None:
             check_number("seconds", self.seconds, minimum=0)
+        if self.elapsed is not None:
+            elapsed = tuple(check_number("elapsed", t, minimum=0) for t in self.elapsed)
+            if len(elapsed) != len(steps) or list(elapsed) != sorted(elapsed):
+                raise InputError("elapsed needs one time for each step, in order.")
+            object.__setattr__(self, "elapsed", elapsed)
         object.__setattr__(self, "steps", steps)
         object.__setattr__(self, "values", values)
 

@@ -134,7 +134,14 @@ class SB3Trainer:
                 envs = TrainingEnvs(copies)
                 model = self._algorithm.build(envs, arguments)
                 envs.seed(first_env_seed(seed, self.n_envs))
-                values = learn(model, envs, evaluate, points, self.steps)
+                elapsed = []
+
+                def timed(policy: BasePolicy) -> float:
+                    value = evaluate(policy)
+                    elapsed.append(time.perf_counter() - start)
+                    return value
+
+                values = learn(model, envs, timed, points, self.steps)
             seconds = time.perf_counter() - start
         if self.steps in values and model._n_updates == 0:
             warnings.warn(
@@ -143,7 +150,7 @@ class SB3Trainer:
                 f"{'n_steps' if self._algorithm.on_policy else 'learning_starts'}.",
                 stacklevel=2,
             )
-        return Curve(list(values), list(values.values()), seconds)
+        return Curve(list(values), list(values.values()), seconds, elapsed)
 
     def check(self, parameter_configs: Iterable[Config]) -> None:
         """Refuse a search space that this trainer cannot run, without training.
