@@ -8,22 +8,22 @@ from __future__ import annotations
 
 import argparse
 import json
-import multiprocessing
+import math
 import pkgutil
 import time
-import warnings
+import traceback
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from ax.api.utils.instantiation.from_config import parameter_from_config
 from ax.core.search_space import SearchSpace
 
-from benchmarks.files import store
+from benchmarks.files import store, work_through
 from benchmarks.jobs import Job
+from botorch_risk import Curve
 from botorch_risk.ax.encoding import Encoding
 from botorch_risk.runs import run_seed
 
@@ -36,8 +36,16 @@ def _job(name: str) -> Job:
 @cache
 def _warm_up(name: str) -> None:
     """A process's first run pays for imports, which is no cost of a configuration."""
-    torch.set_num_threads(1)
-    _job(name).train(_design(name, 1)[0][0], 0)
+    _attempt(name, _design(name, 1)[0][0], 0)
+
+
+def _attempt(name: str, parameters: dict[str, Any], seed: int) -> Curve:
+    """A run that raises is stored as one that diverged at once."""
+    try:
+        return _job(name).train(parameters, seed)
+    except Exception:
+        traceback.print_exc()
+        return Curve([1], [math.nan])
 
 
 def _design(name: str, count: int) -> list[tuple[dict[str, Any], dict[str, float]]]:
@@ -53,11 +61,10 @@ def _design(name: str, count: int) -> list[tuple[dict[str, Any], dict[str, float
 
 def _train(task: tuple[str, Path, dict[str, Any], int, bool]) -> None:
     name, path, parameters, seed, cpu_seconds = task
-    with warnings.catch_warnings(action="ignore"):
-        _warm_up(name)
-        wall, cpu = time.perf_counter(), time.process_time()
-        curve = _job(name).train(parameters, seed)
-        wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
+    _warm_up(name)
+    wall, cpu = time.perf_counter(), time.process_time()
+    curve = _attempt(name, parameters, seed)
+    wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
     steps = np.array(curve.steps)
     seconds = np.array(curve.elapsed or (curve.seconds or wall) * steps / steps[-1])
     record = {
@@ -99,9 +106,7 @@ def main(command: list[str] | None = None) -> None:
             _stored(path, parameters)
         else:
             tasks.append((arguments.job, path, parameters, seed, arguments.cpu_seconds))
-    with multiprocessing.get_context("spawn").Pool(arguments.workers) as pool:
-        for done, _ in enumerate(pool.imap_unordered(_train, tasks), 1):
-            print(f"\r{done}/{len(tasks)}", end="", flush=True)
+    work_through(_train, tasks, arguments.workers)
     table = pd.concat(
         _stored(path, parameters).assign(
             run_id=row,
@@ -111,7 +116,7 @@ def main(command: list[str] | None = None) -> None:
         for (row, number), (path, parameters, _) in sorted(runs.items())
     )
     table.round({"seconds": 4}).to_csv(arguments.out, index=False, float_format="%.8g")
-    print(f"\n{arguments.out}: {len(runs)} runs")
+    print(f"{arguments.out}: {len(runs)} runs")
 
 
 if __name__ == "__main__":

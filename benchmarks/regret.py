@@ -7,22 +7,17 @@ folder under `--out` to measure it again. `--methods` with no names only reports
 from __future__ import annotations
 
 import argparse
-import logging
-import multiprocessing
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-import torch
-
 from benchmarks import methods, peers
-from benchmarks.files import store
+from benchmarks.files import store, work_through
 from benchmarks.problems import PROBLEMS
 from benchmarks.report import report
-from benchmarks.tables import Table
+from benchmarks.tables import Table, tables_in
 from benchmarks.trace import Spent, Task, Trace
 from botorch_risk import MeanDownside, MeanVariance
 from botorch_risk.policies import ERAHBO, RAHBO, Racing
@@ -68,14 +63,9 @@ METHODS = {
 def _measure(job: tuple[Path, str, Task, str, int, int]) -> None:
     path, method, task, risk, repeat, runs = job
     trace = Trace(task, RISKS[risk], repeat, runs)
-    with suppress(Spent), warnings.catch_warnings(action="ignore"):
+    with suppress(Spent):
         METHODS[method].run(trace)
     store(path, trace.record())
-
-
-def _prepare_worker() -> None:
-    torch.set_num_threads(1)
-    logging.disable(logging.WARNING)
 
 
 def main() -> None:
@@ -90,13 +80,10 @@ def main() -> None:
     add("--first", type=int, default=0, help="the first repeat; tune from 1000 up")
     add("--workers", type=int, default=1)
     arguments = parser.parse_args()
-    tables = sorted(arguments.data.glob("*.csv.gz")) if arguments.data else []
-    if arguments.data and not tables:
-        parser.error(f"{arguments.data} holds no *.csv.gz file")
     # Tuning repeats get a folder of their own, apart from those that are reported.
     suffix = f"-from-{arguments.first}" if arguments.first else ""
     out, jobs = arguments.out / f"{arguments.risk}{suffix}", []
-    for task in [*map(Table, tables), *PROBLEMS]:
+    for task in [*tables_in(arguments.data), *PROBLEMS]:
         table = isinstance(task, Table)
         names = {task.name, "tables" if table else "problems"}
         if arguments.tasks and not names & set(arguments.tasks):
@@ -113,11 +100,7 @@ def main() -> None:
                 if not (path := out / name / task.name / f"{repeat}.json").exists():
                     jobs.append((path, name, task, arguments.risk, repeat, runs))
     jobs.sort(key=lambda job: job[4])  # So that a partial result is balanced.
-    context = multiprocessing.get_context("spawn")
-    with context.Pool(arguments.workers, _prepare_worker) as pool:
-        for done, _ in enumerate(pool.imap_unordered(_measure, jobs), 1):
-            print(f"\r{done}/{len(jobs)}", end="", flush=True)
-    print()
+    work_through(_measure, jobs, arguments.workers)
     report(out)
 
 

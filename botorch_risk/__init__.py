@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from botorch_risk.errors import (
+    BudgetSpentError,
     FitWarning,
     InputError,
     NoRecommendationError,
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from botorch_risk.study import Study, tune
 
 __all__ = [
+    "BudgetSpentError",
     "CVaR",
     "Curve",
     "Estimate",

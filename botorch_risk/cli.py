@@ -13,7 +13,7 @@ from botorch_risk.errors import InputError, RiskError, check_number
 from botorch_risk.policies import POLICIES
 from botorch_risk.risk import DEFAULT_RISK, RISK_MEASURES
 
-_INTERRUPTED = 130
+_INTERRUPTED, _RUNS = 130, 40
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,15 +32,22 @@ def _tune(arguments: argparse.Namespace) -> int:
 
     if arguments.target is not None:
         check_number("--target", arguments.target)
-    n_envs = arguments.n_envs
+    max_steps, runs, seconds = arguments.max_steps, arguments.runs, arguments.seconds
+    steps, n_envs = (
+        arguments.steps if max_steps is None else max_steps,
+        arguments.n_envs,
+    )
+    if runs is None and seconds is None:
+        runs = _RUNS
     if n_envs is None:
         on_policy = arguments.algo.lower() in ("ppo", "a2c")
-        n_envs = math.gcd(8, arguments.steps) if on_policy else 1
+        n_envs = math.gcd(8, steps) if on_policy else 1
     trainer = SB3Trainer(
         arguments.algo,
         arguments.env,
-        arguments.steps,
+        steps,
         n_envs=n_envs,
+        evaluations=4 if max_steps is None else 10,
         episodes=arguments.episodes,
         device=arguments.device,
         fixed={name: _literal(text) for name, text in arguments.set},
@@ -50,13 +57,15 @@ def _tune(arguments: argparse.Namespace) -> int:
     parameters = trainer.search_space(overrides, drop=arguments.drop)
     print(
         f"Tuning {', '.join(parameter.name for parameter in parameters)} "
-        f"in {arguments.runs} runs of {arguments.steps} steps.",
+        f"in runs of {'up to ' if max_steps else ''}{steps} steps.",
         file=sys.stderr,
     )
     study = tune(
         trainer,
         parameters,
-        arguments.runs,
+        runs,
+        max_steps=max_steps,
+        seconds=seconds,
         risk=arguments.risk,
         policy=arguments.policy,
         seed=arguments.seed,
@@ -74,18 +83,20 @@ def _parser() -> argparse.ArgumentParser:
         prog="botorch-risk", description="Find a good and dependable configuration."
     )
     commands = parser.add_subparsers(dest="command", required=True)
-    add = commands.add_parser(
-        "tune", help="tune a Stable-Baselines3 agent"
-    ).add_argument
+    tuning = commands.add_parser("tune", help="tune a Stable-Baselines3 agent")
+    add = tuning.add_argument
     add("--algo", required=True, help="ppo, a2c, dqn, sac or td3")
     add("--env", required=True, help="a gymnasium id, such as CartPole-v1")
-    add("--runs", type=int, default=40, help="trainings in all (%(default)s)")
-    add(
+    add("--runs", type=int, help=f"trainings in all ({_RUNS}, or as --seconds allows)")
+    add("--seconds", type=float, help="a budget for the summed training time")
+    length = tuning.add_mutually_exclusive_group().add_argument
+    length(
         "--steps",
         type=int,
         default=16384,
         help="environment steps in a run (%(default)s; most tasks need far more)",
     )
+    length("--max-steps", type=int, help="the same, but poor runs may be shorter")
     add(
         "--risk",
         type=_named(RISK_MEASURES),
@@ -96,7 +107,7 @@ def _parser() -> argparse.ArgumentParser:
     add(
         "--policy",
         type=_named(POLICIES),
-        help="Racing (default), ERAHBO:K_MIN,K_MAX or RAHBO:K",
+        help="Racing (default), ERAHBO:K_MIN,K_MAX, RAHBO:K or BOIL:COST_MODEL,BETA",
     )
     add(
         "--confirm", type=int, default=0, help="more runs of the winner, reported apart"

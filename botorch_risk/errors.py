@@ -22,6 +22,10 @@ class NoRecommendationError(RiskError):
     """No configuration can be recommended; the message says why."""
 
 
+class BudgetSpentError(RiskError):
+    """The next run is expected to take longer than the seconds that are left."""
+
+
 class FitWarning(UserWarning):
     """A fit broke down, and the last good hyperparameters stay in use."""
 

@@ -10,10 +10,15 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from botorch_risk.errors import InputError, check_number
+from botorch_risk.errors import (
+    BudgetSpentError,
+    InputError,
+    check_integer,
+    check_number,
+)
 from botorch_risk.policies import Policy, Situation, policy_or_default
 from botorch_risk.policies.evidence import Evidence
-from botorch_risk.policies.history import History, Result
+from botorch_risk.policies.history import History, Result, short_length
 from botorch_risk.policies.problem import Problem
 from botorch_risk.recommendation import Recommendation
 from botorch_risk.risk import DEFAULT_RISK, RiskMeasure, check_risk
@@ -34,6 +39,10 @@ class RiskAverseOptimizer:
         maximize: Whether high outcomes are good.
         failure_value: The outcome that a failed run counts as. By default it lies as
             far beyond the worst outcome seen as the best lies on the other side.
+        max_steps: The full training length. With it, runs may be shorter, as their
+            `steps` say, and are chosen by their gain for each unit of cost.
+        seconds: A budget for the summed seconds of all runs. With it too, runs are
+            chosen with regard to cost.
         device: Where to compute; by default, where `bounds` is.
 
     Example:
@@ -54,14 +63,19 @@ class RiskAverseOptimizer:
         *,
         maximize: bool = True,
         failure_value: float | None = None,
+        max_steps: int | None = None,
+        seconds: float | None = None,
         device: torch.device | str | None = None,
     ) -> None:
         if isinstance(bounds, Space) and device is not None:
             raise InputError("Give the device to the Space, not beside it.")
         space = bounds if isinstance(bounds, Space) else Space(bounds, device=device)
         self.space = space if candidates is None else space.among(candidates)
-        self.problem = Problem(self.space, risk, maximize, failure_value, seed)
+        self.problem = Problem(
+            self.space, risk, maximize, failure_value, seed, max_steps, seconds
+        )
         self.policy = policy_or_default(policy)
+        self.policy.check(max_steps)
         self.history = History(self.space)
         # All that a decision depends on besides the history, as JSON.
         self.state: dict[str, Any] = {"asked": 0, "fits": {}, "memory": {}}
@@ -70,10 +84,18 @@ class RiskAverseOptimizer:
 
     def ask(self) -> Tensor:
         """The configuration to run next, of shape `d`. It is pending until told."""
+        if self.problem.max_steps is not None:
+            raise InputError(
+                "With max_steps, use ask_run(), which gives the length too."
+            )
         return self.ask_run().x
 
     def ask_run(self, fixed: Mapping[int, float] | None = None) -> Run:
-        """The next run in full, with some dimensions `fixed` if wanted."""
+        """The next run in full, with some dimensions `fixed` if wanted.
+
+        Raises:
+            BudgetSpentError: If it is expected to overshoot the budget of seconds.
+        """
         self.history.check_room()
         seed = run_seed(self.problem.seed, self.state["asked"])
         situation = Situation(
@@ -84,15 +106,21 @@ class RiskAverseOptimizer:
         )
         with torch.inference_mode(False), torch.no_grad():
             choice = self.policy.choose(situation)
-        row = self.history.add(choice.x)
-        replicate = self.history.count(row)
-        self.history.pending[seed] = row
+            if not situation.affords(choice.x[None], [choice.steps]):
+                raise BudgetSpentError(
+                    f"{max(situation.budget, 0):.4g} of {self.problem.seconds:g} s "
+                    "are left, and the next run is expected to take longer."
+                )
+        row, max_steps = self.history.add(choice.x), self.problem.max_steps
+        replicate = self.history.begun(row)
+        short = short_length(choice.steps, max_steps) and choice.steps
+        self.history.begin(seed, row, short or None)
         self.state = {
             "asked": self.state["asked"] + 1,
             "fits": situation.evidence.fits_to_keep(),
             "memory": situation.memory,
         }
-        return Run(seed, replicate, choice.steps, choice.reason, self._point(row))
+        return Run(seed, replicate, short or max_steps, choice.reason, self._point(row))
 
     def tell(
         self,
@@ -100,6 +128,7 @@ class RiskAverseOptimizer:
         result: float | Tensor | Curve,
         *,
         seconds: float | None = None,
+        steps: int | None = None,
         constraints: Sequence[float] = (),
     ) -> None:
         """Report a finished run.
@@ -108,6 +137,8 @@ class RiskAverseOptimizer:
             run: What was asked, or any configuration in the space.
             result: Its outcome or learning curve. NaN or inf means that it failed.
             seconds: What it cost; by default the curve's own `seconds`.
+            steps: How long it trained, with `max_steps`. By default as long as was
+                asked; if it was not asked, to the end of its curve, or in full.
             constraints: One value for each outcome constraint. A configuration is
                 feasible if each has a mean of at most 0. A failed run needs none,
                 and a run fails if one is not finite.
@@ -119,11 +150,12 @@ class RiskAverseOptimizer:
             seconds = check_number("seconds", seconds, minimum=0)
         elif curve is not None:
             seconds = curve.seconds
+        length = self._length(seed, curve, steps)
         given = as_double("constraints", constraints, "cpu").flatten().tolist()
         slacks = tuple(map(usable, given))
         if any(map(math.isnan, slacks)):
             value = math.nan
-        counted = bool(slacks) or not math.isnan(value)
+        counted = bool(slacks) or not (math.isnan(value) or length)
         if counted and self._constraint_count not in (None, len(slacks)):
             raise InputError(
                 f"Earlier runs had {self._constraint_count} constraint values, "
@@ -132,9 +164,11 @@ class RiskAverseOptimizer:
         if seed is None:
             self.history.check_room()
         row = self.history.add(x)
-        self.history.record(row, Result(value, seed, slacks, 0.0, seconds, curve))
+        self.history.record(
+            row, Result(value, seed, slacks, 0.0, seconds, curve, length)
+        )
         if seed is not None:
-            del self.history.pending[seed]
+            self.history.end(seed)
         if counted:
             self._constraint_count = len(slacks)
 
@@ -143,7 +177,7 @@ class RiskAverseOptimizer:
         _, seed = self._identify(run)
         if seed is None:
             raise InputError("No run of that configuration is pending.")
-        self.history.dropped[self.history.pending.pop(seed)] += 1
+        self.history.dropped[self.history.end(seed)[0]] += 1
 
     def recommend(self, risk: RiskMeasure | None = None) -> Recommendation:
         """The best configuration that has been run. This changes no later choice.
@@ -167,6 +201,7 @@ class RiskAverseOptimizer:
             figures = self.policy.estimate(evidence, risk, position)
             mean, variance, score, *ends = (sign * figures).tolist()
             results = self.history.results[row]
+            longest = 1.0 if results else self._longest(row)
             yield Recommendation(
                 x=self._point(row),
                 mean=mean,
@@ -176,22 +211,41 @@ class RiskAverseOptimizer:
                 values=tuple(result.value for result in results),
                 seeds=tuple(result.seed for result in results),
                 maximize=self.problem.maximize,
+                short_runs=self.history.screened[row],
+                observed=longest,
             )
 
     @property
     def evidence(self) -> Evidence:
         """The models of the runs finished so far."""
         if self._evidence is None or self._evidence.finished != self.history.finished:
-            self._evidence = Evidence(
-                self.problem,
-                self.history,
-                self.policy.model_options,
-                self.state["fits"],
+            self._evidence = self.policy.evidence(
+                self.problem, self.history, self.state["fits"]
             )
         return self._evidence
 
     def __getstate__(self) -> dict[str, Any]:
         return {**self.__dict__, "_evidence": None}
+
+    def _longest(self, row: int) -> float:
+        """The share of the full length that a configuration's short runs reached."""
+        rows, steps = self.history.columns("configuration", "steps")
+        return float(steps[rows == row].max()) / self.problem.full_length
+
+    def _length(
+        self, seed: int | None, curve: Curve | None, steps: int | None
+    ) -> float | None:
+        """The steps of a run that is being told, if it was a short one."""
+        max_steps = self.problem.max_steps
+        if steps is not None:
+            if max_steps is None or check_integer("steps", steps) > max_steps:
+                raise InputError(
+                    f"steps = {steps} needs a max_steps at least as large."
+                )
+            return short_length(steps, max_steps)
+        if seed is not None:
+            return self.history.short.get(seed)
+        return short_length(max(curve.steps[-1], 1e-9) if curve else None, max_steps)
 
     def _point(self, row: int) -> Tensor:
         return self.history.X[row].to(self.space.dtype, copy=True)

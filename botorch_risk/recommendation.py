@@ -25,7 +25,7 @@ class Estimate:
         std: The standard deviation between retrainings.
         score: The value of the risk measure.
         interval: A 90% interval of the score.
-        values: The outcome of each of its runs; NaN where one failed.
+        values: The outcome of each of its runs at full length; NaN where one failed.
         seeds: Their seeds; None where unknown.
         maximize: Whether high outcomes are good.
     """
@@ -40,13 +40,13 @@ class Estimate:
 
     @property
     def runs(self) -> int:
-        """How many runs it has had, failed ones included."""
+        """How many runs it has had at full length, failed ones included."""
         return len(self.values)
 
     @property
     def failure_rate(self) -> float:
         """The share of its runs that failed."""
-        return sum(map(math.isnan, self.values)) / self.runs
+        return sum(map(math.isnan, self.values)) / max(self.runs, 1)
 
     def chance(self, target: float) -> float:
         """The chance that one retraining reaches `target` or does better.
@@ -84,13 +84,23 @@ class Recommendation(Estimate):
     Attributes:
         x: The configuration, of shape `d`.
         parameters: The configuration by name. Empty without Ax.
-        trials: The Ax trials of its runs. Empty without Ax.
+        trials: The Ax trials of `values`, then of its short runs. Empty without Ax.
+        short_runs: How many of its runs were shorter than the full length.
+        observed: The share of the full length that its longest run reached. Below 1,
+            the figures are an extrapolation.
     """
 
     x: Tensor
     parameters: dict[str, Any] = field(default_factory=dict)
     trials: tuple[int, ...] = ()
+    short_runs: int = 0
+    observed: float = 1.0
 
     def __str__(self) -> str:
         configuration = self.parameters or self.x.tolist()
-        return f"Configuration  {configuration}\n{super().__str__()}"
+        text = f"Configuration  {configuration}\n{super().__str__()}"
+        if self.short_runs:
+            text += f"\nLength         {self.runs} full runs, {self.short_runs} short"
+        if self.observed < 1:
+            text += f"; extrapolated from {self.observed:.0%} of the full length"
+        return text

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -57,3 +58,19 @@ def find_rows(U: Tensor, rows: Tensor) -> Tensor:
 def safe_sqrt(value: Tensor) -> Tensor:
     """A square root whose gradient is finite at zero and below."""
     return value.clamp_min(1e-200).sqrt()
+
+
+def standardisation(y: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
+    """The weighted mean and sd of values; for equal ones, their size or 1 as the sd."""
+    offset = weight @ y / weight.sum()
+    spread = safe_sqrt(weight @ (y - offset).square() / weight.sum())
+    size = y.detach().abs().amax()
+    varies = (spread > 1e-13 * size) & (size > 0)
+    return offset, torch.where(varies, spread, size + (size == 0))
+
+
+def with_column(X: Tensor, values: Sequence[float]) -> Tensor:
+    """`... x d` points, each followed by each of `m` values: `... x m x (d + 1)`."""
+    shape = (*X.shape[:-1], len(values), -1)
+    column = X.new_tensor(values)[:, None]
+    return torch.cat([X[..., None, :].expand(shape), column.expand(shape)], dim=-1)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import torch
 
+from botorch_risk import Curve
 from botorch_risk.models import HeteroscedasticGP, fit_model
 
 SINE_BOUNDS = torch.tensor([[0.0], [2.0]], dtype=torch.float64)
@@ -51,4 +52,20 @@ def drive(optimizer, objective, runs):
     for _ in range(runs):
         asked.append(run := optimizer.ask_run())
         optimizer.tell(run, objective(run.x, run.seed))
+    return asked
+
+
+def learning(x, seed, steps=100):
+    """A curve towards `sine`, at a cost of (1 + x) seconds for 100 steps."""
+    x, points = float(x), sorted({*range(10, steps, 10), steps})
+    values = [(sine(x, seed) + 2) * (1 - math.exp(-t / 30)) - 2 for t in points]
+    return Curve(points, values, (1 + x) * steps / 100)
+
+
+def drive_curves(optimizer, learner, runs):
+    """Ask and tell runs of the length asked for; returns them."""
+    asked = []
+    for _ in range(runs):
+        asked.append(run := optimizer.ask_run())
+        optimizer.tell(run, learner(run.x, run.seed, run.steps))
     return asked

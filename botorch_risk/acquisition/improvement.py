@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 
 import torch
-from botorch.acquisition.analytic import _log_ei_helper
 from botorch.utils.transforms import t_batch_mode_transform
 from torch import Tensor
 
 from botorch_risk.acquisition.base import RiskAcquisition
+from botorch_risk.acquisition.cost import log_improvement
 from botorch_risk.errors import check_number
-from botorch_risk.models import HeteroscedasticGP
+from botorch_risk.models import HeteroscedasticGP, ScoreBelief
 from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
 
 
@@ -55,9 +55,12 @@ class LogRiskEI(RiskAcquisition):
     def forward(self, X: Tensor) -> Tensor:
         """Evaluate `batch x 1 x d` points, giving `batch` values."""
         belief = self._expecting().score_belief(X.squeeze(-2), self.risk, self.maximize)
+        return self._value(belief, belief.score - self.best_score).to(X)
+
+    def _value(self, belief: ScoreBelief, gain: Tensor) -> Tensor:
+        """The value at an expected `gain`, which may have leading dimensions."""
         sd = belief.sd[..., None] * belief.sd.new_tensor([2 / 3, 4])
-        gain = (belief.score - self.best_score)[..., None]
-        narrow, wide = (_log_ei_helper(gain / sd) + sd.log()).unbind(-1)
+        narrow, wide = log_improvement(gain[..., None], sd).unbind(-1)
         log_rho = belief.learnable.log()
         both = torch.logaddexp(narrow, wide + 2 * log_rho - math.log(100))
-        return (both + log_rho / 2 - 3 * belief.crowding.log1p()).to(X)
+        return both + log_rho / 2 - 3 * belief.crowding.log1p()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+import torch
 from botorch.acquisition.input_constructors import acqf_input_constructor
 from botorch.acquisition.objective import (
     MCAcquisitionObjective,
@@ -11,11 +12,15 @@ from botorch.acquisition.objective import (
     ScalarizedPosteriorTransform,
 )
 from botorch.models.model import Model
+from botorch.utils.datasets import SupervisedDataset
 from torch import Tensor
 
 from botorch_risk.acquisition.batch import qMeanVarianceUCB, qRiskUCB
+from botorch_risk.acquisition.cost import LogEIPerEffectiveCost, qLogEIPerEffectiveCost
 from botorch_risk.acquisition.ucb import MeanVarianceUCB, RiskUCB
 from botorch_risk.errors import InputError, UnsupportedError
+from botorch_risk.models import LogCostModel, fit_model
+from botorch_risk.models.cost import cost_model_named
 from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
 
 
@@ -73,4 +78,70 @@ def _mean_variance_inputs(
         "beta": beta,
         "maximize": _maximizes(posterior_transform, objective, constraints),
         "X_pending": X_pending,
+    }
+
+
+def _fitted_cost(
+    data: list[SupervisedDataset],
+    bounds: list[tuple[float, float]],
+    kind: object,
+    metric: str,
+    length: str | None,
+) -> Model:
+    tracked = {name: dataset for dataset in data for name in dataset.outcome_names}
+    if metric not in tracked:
+        raise InputError(
+            f"The cost metric {metric!r} is not among the modelled {list(tracked)}. "
+            "Track it, or give a fitted cost_model."
+        )
+    dataset = tracked[metric]
+    Z, names = dataset.X, dataset.feature_names
+    seconds = dataset.Y[:, dataset.outcome_names.index(metric)]
+    if length is not None and length not in names:
+        raise InputError(f"length_parameter {length!r} is not among {names}.")
+    cls, options = cost_model_named(kind), {}
+    if issubclass(cls, LogCostModel):
+        options["length_dim"] = None if length is None else names.index(length)
+    return fit_model(cls(Z, seconds, Z.new_tensor(bounds).T, **options))  # type: ignore[arg-type]
+
+
+@acqf_input_constructor(LogEIPerEffectiveCost, qLogEIPerEffectiveCost)
+def _per_cost_inputs(
+    model: Model,
+    training_data: SupervisedDataset | dict[Any, SupervisedDataset],
+    bounds: list[tuple[float, float]],
+    cost_model: Model | type | str = "LogCostModel",
+    cost_metric: str = "seconds",
+    length_parameter: str | None = None,
+    best_f: float | None = None,
+    beta: float = 1.0,
+    X_pending: Tensor | None = None,
+    posterior_transform: PosteriorTransform | None = None,
+    objective: MCAcquisitionObjective | None = None,
+    constraints: list[Any] | None = None,
+) -> dict[str, Any]:
+    """The cost model is given, or fitted to a metric; `best_f` is the highest mean."""
+    if constraints or objective is not None:
+        raise UnsupportedError(
+            "In Ax's modular generator, the cost acquisitions take no outcome "
+            "constraints. CostAwareNode supports them."
+        )
+    several = isinstance(training_data, dict)
+    data: Any = list(training_data.values()) if several else [training_data]  # type: ignore[union-attr]
+    if not isinstance(cost_model, Model):
+        cost_model = _fitted_cost(
+            data, bounds, cost_model, cost_metric, length_parameter
+        )
+    if best_f is None:
+        X = torch.cat([dataset.X for dataset in data])[:, None]
+        with torch.no_grad():
+            seen: Any = model.posterior(X, posterior_transform=posterior_transform)
+        best_f = float(seen.mean.max())
+    return {
+        "model": model,
+        "cost_model": cost_model,
+        "best_f": best_f,
+        "beta": beta,
+        "posterior_transform": posterior_transform,
+        **({} if X_pending is None else {"X_pending": X_pending}),
     }

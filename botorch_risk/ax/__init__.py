@@ -2,7 +2,14 @@
 
 from botorch_risk.ax import storage as _storage  # noqa: F401
 from botorch_risk.ax.client import RiskClient
+from botorch_risk.ax.cost_node import CostAwareNode
 from botorch_risk.ax.node import AdaptiveReplicationNode
 from botorch_risk.ax.queries import recommend, run_spec
 
-__all__ = ["AdaptiveReplicationNode", "RiskClient", "recommend", "run_spec"]
+__all__ = [
+    "AdaptiveReplicationNode",
+    "CostAwareNode",
+    "RiskClient",
+    "recommend",
+    "run_spec",
+]

@@ -27,9 +27,16 @@ def check_version(version: int) -> None:
         )
 
 
-def to_metadata(spec: RunSpec, setting: str, state: dict[str, Any]) -> dict[str, Any]:
+def to_metadata(
+    spec: RunSpec, max_steps: int | None, setting: str, state: dict[str, Any]
+) -> dict[str, Any]:
     """The run's spec, and the optimizer's state, which is valid in that `setting`."""
-    ours = {"version": FORMAT_VERSION, "setting": setting, "state": state}
+    ours = {
+        "version": FORMAT_VERSION,
+        "setting": setting,
+        "state": state,
+        "max_steps": max_steps,
+    }
     return {**{name: getattr(spec, name) for name in _SPEC_FIELDS}, _KEY: ours}
 
 
@@ -39,6 +46,15 @@ def stored_spec(trial: BaseTrial) -> RunSpec | None:
         if _KEY in (metadata := generator_run.gen_metadata or {}):
             return RunSpec(*(metadata[name] for name in _SPEC_FIELDS))
     return RunSpec(**trial._properties[_KEY]) if _KEY in trial._properties else None
+
+
+def cut_short(trial: BaseTrial) -> bool:
+    """Whether one of our nodes gave a trial less than the full length of that time."""
+    return any(
+        (metadata := run.gen_metadata or {}).get(_KEY, {}).get("max_steps")
+        not in (None, metadata.get("steps"))
+        for run in trial.generator_runs
+    )
 
 
 def store_spec(trial: BaseTrial, spec: RunSpec) -> None:

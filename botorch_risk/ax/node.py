@@ -64,6 +64,11 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
         >>> client.set_generation_strategy(GenerationStrategy(nodes=[node]))
     """
 
+    # Only a `CostAwareNode` sets these.
+    max_steps: int | None = None
+    seconds: float | None = None
+    cost_metric: str | None = None
+
     def __init__(
         self,
         risk: RiskMeasure = DEFAULT_RISK,
@@ -80,6 +85,7 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
             name, should_deduplicate=False, transition_criteria=transition_criteria
         )
         self.risk, self.policy = risk, policy_or_default(policy)
+        self.policy.check(self.max_steps)
         if not (is_dataclass(self.risk) and is_dataclass(self.policy)):
             raise InputError(
                 "A risk measure or policy must be a dataclass to be stored."
@@ -107,10 +113,13 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
             "policy": self.policy,
             "seed": self.seed,
             "failure_value": self.failure_value,
+            "max_steps": self.max_steps,
+            "seconds": self.seconds,
         }
         space = experiment.search_space
         key = (
             settings,
+            self.cost_metric,
             repr((space, space.backfill_values(), experiment.optimization_config)),
             [
                 (t.status, len(t.arms), len(t.abandoned_arms))
@@ -120,7 +129,7 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
         cache = self._cache
         if cache.reading is None or cache.data is not data or cache.key != key:
             make_optimizer = partial(RiskAverseOptimizer, **settings)
-            cache.reading = Reading(experiment, data, make_optimizer)
+            cache.reading = Reading(experiment, data, make_optimizer, self.cost_metric)
             cache.key, cache.data, cache.adapter = key, data, None
         return cache.reading
 
@@ -159,7 +168,9 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
             gen_time=time.monotonic() - start,
             generator_key=self.name,
             generation_node_name=self.name,
-            gen_metadata=to_metadata(run, reading.setting, reading.optimizer.state),
+            gen_metadata=to_metadata(
+                run, self.max_steps, reading.setting, reading.optimizer.state
+            ),
         )
 
     @property
@@ -193,7 +204,9 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
         )
 
     def __repr__(self) -> str:
+        limits = {"max_steps": self.max_steps, "seconds": self.seconds}
+        given = "".join(f"{k}={v}, " for k, v in limits.items() if v is not None)
         return (
-            f"{type(self).__name__}(risk={self.risk}, policy={self.policy}, "
+            f"{type(self).__name__}({given}risk={self.risk}, policy={self.policy}, "
             f"seed={self.seed}, name={self.name!r})"
         )

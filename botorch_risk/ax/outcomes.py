@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import compress
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 from ax.core.data import MAP_KEY, Data
@@ -20,6 +21,9 @@ from botorch_risk.runs import usable
 
 # The mean and SEM of each metric of one run, by metric signature.
 Metrics = Mapping[str, tuple[float, float]]
+# The objective of one run by step, in order. A value without a step has infinity.
+Points = dict[float, float]
+_IDENTITY = ("trial_index", "arm_name", "metric_signature")
 
 
 def final_metrics(data: Data) -> dict[tuple[int, str], Metrics]:
@@ -31,7 +35,7 @@ def final_metrics(data: Data) -> dict[tuple[int, str], Metrics]:
     sems = frame["sem"].to_numpy(dtype=float)
     final: dict[tuple[int, str], dict[str, tuple[float, float]]] = defaultdict(dict)
     for trial, arm, metric, mean, sem in zip(
-        *(frame[c].tolist() for c in ("trial_index", "arm_name", "metric_signature")),
+        *(frame[c].tolist() for c in _IDENTITY),
         map(_as_stored, means.tolist()),
         map(_as_stored, np.nan_to_num(sems, posinf=0).tolist()),
         strict=True,
@@ -85,6 +89,27 @@ class Outcomes:
         """The metrics of the objective, or of the constraints, that a run lacks."""
         sums = [w for w, _ in self.constraints] if constraints else [self.weights]
         return [name for weights in sums for name in weights if name not in metrics]
+
+    def curves(self, data: Data) -> dict[tuple[int, str], Points]:
+        """The objective at each step that has all its metrics, by trial and arm."""
+        frame = data.full_df
+        if MAP_KEY not in frame:
+            return {}
+        frame = frame[frame["metric_signature"].isin(self.weights)]
+        at: dict[tuple[int, str], dict[float, dict[str, Any]]] = defaultdict(dict)
+        for trial, arm, metric, step, mean in zip(
+            *(frame[c].tolist() for c in (*_IDENTITY, MAP_KEY, "mean")), strict=True
+        ):
+            step = math.inf if math.isnan(step) else step
+            at[trial, arm].setdefault(step, {})[metric] = (_as_stored(mean), 0.0)
+        return {
+            run: {
+                step: _weighted_sum(self.weights, steps[step])
+                for step in sorted(steps)
+                if step >= 0 and not self.missing(steps[step])
+            }
+            for run, steps in at.items()
+        }
 
     def result(self, metrics: Metrics, seed: int | None) -> Result:
         """The result of a run; it failed if a value that counts is not finite."""

@@ -17,8 +17,7 @@ from ax.generators.base import Generator
 
 from botorch_risk.ax.reading import Reading
 from botorch_risk.errors import InputError, NoRecommendationError
-from botorch_risk.models import HeteroscedasticGP
-from botorch_risk.policies.evidence import Evidence
+from botorch_risk.models.posterior import GaussianModel
 from botorch_risk.runs import usable
 
 
@@ -43,13 +42,12 @@ class MetricModels:
         self.reading, self._arms = reading, arms
         optimizer = reading.optimizer
         # Evidence of its own, so that these fits are never stored with the study.
-        self.evidence = Evidence(
+        self.evidence = optimizer.policy.evidence(
             optimizer.problem,
             optimizer.history,
-            optimizer.policy.model_options,
             optimizer.evidence.fits_to_keep() if fits is None else fits,
         )
-        self._models: dict[str, HeteroscedasticGP | None] = {}
+        self._models: dict[str, GaussianModel | None] = {}
 
     def predict(
         self, metric: str, points: Sequence[Mapping[str, Any]], noisy: bool = False
@@ -75,12 +73,13 @@ class MetricModels:
     def _is_objective(self, metric: str) -> bool:
         return list(self.reading.outcomes.weights) == [metric]
 
-    def _fit(self, metric: str) -> HeteroscedasticGP | None:
+    def _fit(self, metric: str) -> GaussianModel | None:
         evidence, runs = self.evidence, self.reading.finished
         if self._is_objective(metric):
             if self._arms is None:
-                return evidence.model
+                return self.reading.optimizer.evidence.outcome
             name, values = "objective", evidence.gains.clone()
+            values[~evidence.final] = math.nan
         else:
             reported = [usable(run.metrics.get(metric, (math.nan,))[0]) for run in runs]
             name, values = f"metric {metric}", evidence.X.new_tensor(reported)

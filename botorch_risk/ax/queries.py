@@ -37,7 +37,9 @@ def run_spec(client: Any, trial_index: int) -> RunSpec:
         for index, other in experiment.trials.items()
     )
     seed = run_seed(node.seed, trial_index)
-    spec = RunSpec(seed, earlier, None, f"external: {trial.generation_method_str}")
+    spec = RunSpec(
+        seed, earlier, node.max_steps, f"external: {trial.generation_method_str}"
+    )
     if not trial.status.is_terminal:  # One that has ended did not train with it.
         store_spec(trial, spec)
     return spec

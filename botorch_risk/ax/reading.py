@@ -17,37 +17,44 @@ from ax.core.experiment import Experiment
 from ax.core.trial_status import TrialStatus
 
 from botorch_risk.ax.encoding import Encoding
-from botorch_risk.ax.metadata import CONFIRM, stored_spec, stored_state
-from botorch_risk.ax.outcomes import Metrics, Outcomes, final_metrics
+from botorch_risk.ax.metadata import CONFIRM, cut_short, stored_spec, stored_state
+from botorch_risk.ax.outcomes import Metrics, Outcomes, Points, final_metrics
 from botorch_risk.errors import InputError, UnusedTrialWarning
 from botorch_risk.optimizer import RiskAverseOptimizer
+from botorch_risk.policies.history import short_length
 from botorch_risk.recommendation import Recommendation
 from botorch_risk.risk import RiskMeasure
-from botorch_risk.runs import Run
+from botorch_risk.runs import Curve, Run
 
 _PENDING = (TrialStatus.CANDIDATE, TrialStatus.STAGED, TrialStatus.RUNNING)
 
 
 @dataclass(frozen=True)
 class FinishedRun:
-    """Where a finished run stands in the experiment, and what it reported."""
+    """Where a finished run stands in the experiment, and what it reported.
+
+    A run that is not `final` was a short one, whose metrics are not kept.
+    """
 
     trial: int
     arm: Arm
     row: int
     metrics: Metrics
+    final: bool
 
 
 class Reading:
     """The experiment at one moment. Each arm of each trial is one run.
 
-    Completed trials are results, and failed ones are failures. Abandoned, stale and
-    early-stopped trials are no evidence, since a partial value is not a final one.
+    Completed trials are results, and failed ones are failures. Abandoned and stale
+    trials are no evidence. Nor are short and early-stopped ones, unless the optimizer
+    has a `max_steps`: a partial value is not a final one.
 
     Args:
         experiment: The experiment.
         data: Its data.
         make_optimizer: Builds an empty optimizer from a space and `maximize`.
+        cost_metric: The metric that holds what a run cost, if any.
     """
 
     def __init__(
@@ -55,6 +62,7 @@ class Reading:
         experiment: Experiment,
         data: Data,
         make_optimizer: Callable[..., RiskAverseOptimizer],
+        cost_metric: str | None = None,
     ) -> None:
         final = final_metrics(data)
         self.outcomes = Outcomes(experiment, final)
@@ -62,6 +70,11 @@ class Reading:
         self.optimizer = make_optimizer(
             self.encoding.space, maximize=self.outcomes.maximize
         )
+        self._max_steps, self._cost_metric = (
+            self.optimizer.problem.max_steps,
+            cost_metric,
+        )
+        self._curves = self.outcomes.curves(data) if self._max_steps else {}
         self.finished: list[FinishedRun] = []
         self._parameters: dict[int, dict[str, Any]] = {}
         self._rows: dict[str, int] = {}
@@ -81,7 +94,7 @@ class Reading:
 
     def expect(self, parameters: Mapping[str, Any]) -> None:
         """Add a pending run that has been generated but has no trial yet."""
-        self._pend(self._row(parameters))
+        self._pend(self._row(parameters), None)
         self.optimizer.state["asked"] += 1
 
     def ask(self, fixed: Mapping[str, Any]) -> tuple[Run, dict[str, Any]]:
@@ -104,7 +117,7 @@ class Reading:
         row = self.optimizer.history.find(entry.x)
         runs = [run for run in self.finished if run.row == row]
         parameters = self.encoding.completed(runs[-1].arm.parameters)
-        trials = tuple(run.trial for run in runs)
+        trials = tuple(run.trial for run in sorted(runs, key=lambda run: not run.final))
         return replace(entry, parameters=parameters, trials=trials), runs[-1].arm
 
     def _read(self, trial: BaseTrial, arm: Arm, metrics: Metrics) -> None:
@@ -118,33 +131,79 @@ class Reading:
                 return
         row = self._rows[arm.name]
         status = TrialStatus.ABANDONED if arm in trial.abandoned_arms else trial.status
-        missing = self.outcomes.missing(metrics)
+        missing, spec = self.outcomes.missing(metrics), stored_spec(trial)
+        asked = spec.steps if spec else None
         if status in _PENDING:
-            self._pend(row)
-        elif status.is_failed or (status.is_completed and not missing):
-            self._finish(trial, arm, row, {} if status.is_failed else metrics)
-        else:
+            self._pend(row, asked)
+        elif status.is_failed:
+            self._finish(trial, arm, row, metrics, failed=True)
+        elif not (status.is_completed or status.is_early_stopped):
             self.optimizer.history.dropped[row] += 1
-            if status.is_early_stopped:
-                why = "is not used: it was stopped early, so it has no final value"
-                self._unused[why].append(trial.index)
-            elif status.is_completed:
-                why = f"has no value for {missing}; it reported {sorted(metrics)}"
-                self._unused[f"is not used: it {why}"].append(trial.index)
-                if stored_state(trial.generator_runs, self.setting):
-                    self._misreported.append(f"Trial {trial.index} {why}")
+        elif why := self._unusable(trial, arm, asked, metrics):
+            # A short run was not in vain, so it is no reason to give up on the arm.
+            self.optimizer.history.dropped[row] += not cut_short(trial) or bool(missing)
+            self._unused[f"is not used: it {why}"].append(trial.index)
+            ours = stored_state(trial.generator_runs, self.setting)
+            if missing and status.is_completed and ours:
+                self._misreported.append(f"Trial {trial.index} {why}")
+        else:
+            self._finish(trial, arm, row, metrics, failed=False)
 
-    def _finish(self, trial: BaseTrial, arm: Arm, row: int, metrics: Metrics) -> None:
+    def _unusable(
+        self, trial: BaseTrial, arm: Arm, asked: int | None, metrics: Metrics
+    ) -> str | None:
+        """Why a trial that ended without failing is no evidence, if it is none."""
+        points = self._curves.get((trial.index, arm.name))
+        if trial.status.is_early_stopped and not (points and max(points) < math.inf):
+            return "was stopped early, so it has no final value"
+        if missing := self.outcomes.missing(metrics):
+            return f"has no value for {missing}; it reported {sorted(metrics)}"
+        if self._max_steps is None:
+            return (
+                "was a short run, so it has no final value"
+                if cut_short(trial)
+                else None
+            )
+        if asked is not None and asked > self._max_steps:
+            return f"trained for longer than max_steps = {self._max_steps}"
+        return None
+
+    def _finish(
+        self, trial: BaseTrial, arm: Arm, row: int, metrics: Metrics, failed: bool
+    ) -> None:
         spec = stored_spec(trial)
-        result = self.outcomes.result(metrics, spec.seed if spec else None)
+        result = self.outcomes.result(
+            {} if failed else metrics, spec.seed if spec else None
+        )
+        points = self._curves.get((trial.index, arm.name), {})
+        asked = spec.steps if spec and not trial.status.is_early_stopped else None
+        length = asked or max(points, default=math.inf)
+        result = replace(
+            result,
+            seconds=self._seconds(trial, metrics, math.isnan(result.value)),
+            curve=_as_curve(points, min(length, self._max_steps or math.inf)),
+            steps=short_length(max(length, 1e-9), self._max_steps),
+        )
         self.optimizer.history.record(row, result)
-        if math.isnan(result.value):
+        if math.isnan(result.value) or not result.final:
             metrics = {}
         elif missing := self.outcomes.missing(metrics, constraints=True):
             self._unused[f"has no value for the constraints {missing}"].append(
                 trial.index
             )
-        self.finished.append(FinishedRun(trial.index, arm, row, metrics))
+        self.finished.append(FinishedRun(trial.index, arm, row, metrics, result.final))
+
+    def _seconds(
+        self, trial: BaseTrial, metrics: Metrics, failed: bool
+    ) -> float | None:
+        if self._cost_metric is None:
+            return None
+        if 0 <= (seconds := metrics.get(self._cost_metric, (math.nan,))[0]) < math.inf:
+            return seconds
+        if not failed and stored_state(trial.generator_runs, self.setting):
+            why = f"has no valid cost in {self._cost_metric!r}, so its cost is a guess"
+            self._unused[why].append(trial.index)
+        return None
 
     def _row(self, parameters: Mapping[str, Any]) -> int:
         history = self.optimizer.history
@@ -152,13 +211,16 @@ class Reading:
         self._parameters[row] = dict(parameters)
         return row
 
-    def _pend(self, row: int) -> None:
+    def _pend(self, row: int, steps: int | None) -> None:
         # These runs are never told, so any key that is no seed will do.
-        pending = self.optimizer.history.pending
-        pending[-1 - len(pending)] = row
+        history = self.optimizer.history
+        short = short_length(steps, self._max_steps) and steps
+        history.begin(-1 - len(history.pending), row, short or None)
 
     def _report_unused(self) -> None:
-        if self._misreported and not any(run.metrics for run in self.finished):
+        if self._misreported and all(
+            math.isnan(r.value) for r in self.optimizer.history.log
+        ):
             raise InputError(
                 f"No trial has reported the objective. {self._misreported[0]}. Check "
                 "the metric's name, and add its value (or NaN) with attach_data."
@@ -182,6 +244,14 @@ class Reading:
             self.outcomes.maximize,
             [weights for weights, _ in self.outcomes.constraints],
             type(policy).__name__,
-            policy.model_options,
+            self._max_steps,
         )
         return f"{zlib.crc32(repr(parts).encode()):08x}"
+
+
+def _as_curve(points: Points, length: float) -> Curve | None:
+    """A run's points, with a value that has no step put at the run's length."""
+    if math.inf in points:
+        earlier = {step: value for step, value in points.items() if step < length}
+        points = earlier | {length: points[math.inf]}
+    return Curve(list(points), list(points.values())) if points else None

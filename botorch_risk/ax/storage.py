@@ -13,11 +13,14 @@ from ax.storage.botorch_modular_registry import (
 from ax.storage.json_store.registry import CORE_DECODER_REGISTRY, CORE_ENCODER_REGISTRY
 
 from botorch_risk.acquisition import (
+    LogEIPerEffectiveCost,
     MeanVarianceUCB,
     RiskUCB,
+    qLogEIPerEffectiveCost,
     qMeanVarianceUCB,
     qRiskUCB,
 )
+from botorch_risk.ax.cost_node import CostAwareNode
 from botorch_risk.ax.metadata import FORMAT_VERSION, check_version
 from botorch_risk.ax.node import AdaptiveReplicationNode
 from botorch_risk.errors import InputError
@@ -27,6 +30,7 @@ from botorch_risk.risk import RISK_MEASURES, RiskMeasure
 
 # A schedule that is a function is stored as its values, so loading runs no code.
 _STORED_ROUNDS = 2000
+_COST_SETTINGS = ("max_steps", "seconds", "cost_metric")
 
 
 def _encode_settings(settings: Any) -> dict[str, Any]:
@@ -50,8 +54,10 @@ def _decode_settings(base: type, stored: dict[str, Any]) -> Any:
 
 
 def _encode_node(node: AdaptiveReplicationNode) -> dict[str, Any]:
+    costs = isinstance(node, CostAwareNode)
     return {
-        "__type": AdaptiveReplicationNode.__name__,
+        "__type": (CostAwareNode if costs else AdaptiveReplicationNode).__name__,
+        **{name: getattr(node, name) for name in _COST_SETTINGS if costs},
         "version": FORMAT_VERSION,
         "risk": _encode_settings(node.risk),
         "policy": _encode_settings(node.policy),
@@ -67,19 +73,27 @@ def _decode_node(
     version: int, risk: dict[str, Any], policy: dict[str, Any], **settings: Any
 ) -> AdaptiveReplicationNode:
     check_version(version)
-    return AdaptiveReplicationNode(
-        _decode_settings(RiskMeasure, risk),
-        _decode_settings(Policy, policy),
+    return (CostAwareNode if "max_steps" in settings else AdaptiveReplicationNode)(
+        risk=_decode_settings(RiskMeasure, risk),
+        policy=_decode_settings(Policy, policy),
         **settings,
     )
 
 
-CORE_ENCODER_REGISTRY[AdaptiveReplicationNode] = _encode_node
-CORE_DECODER_REGISTRY[AdaptiveReplicationNode.__name__] = _decode_node
+for _node in (AdaptiveReplicationNode, CostAwareNode):
+    CORE_ENCODER_REGISTRY[_node] = _encode_node
+    CORE_DECODER_REGISTRY[_node.__name__] = _decode_node
 # For the options of Ax's modular generator; Ax encodes dataclasses by itself.
 for _class in RISK_MEASURES:
     CORE_DECODER_REGISTRY[_class.__name__] = _class
 
 register_model(HeteroscedasticGP)
-for _acquisition in (MeanVarianceUCB, RiskUCB, qMeanVarianceUCB, qRiskUCB):
+for _acquisition in (
+    LogEIPerEffectiveCost,
+    MeanVarianceUCB,
+    RiskUCB,
+    qLogEIPerEffectiveCost,
+    qMeanVarianceUCB,
+    qRiskUCB,
+):
     register_acquisition_function(_acquisition)

@@ -1,8 +1,22 @@
-"""Models of an outcome whose spread between runs depends on the configuration."""
+"""Models of noisy outcomes, of learning curves, and of what a run costs."""
 
 from botorch_risk.models.belief import Belief
+from botorch_risk.models.cost import CostModel
 from botorch_risk.models.fit import fit_model
 from botorch_risk.models.heteroscedastic import HeteroscedasticGP
+from botorch_risk.models.learning_curve import LearningCurveGP
+from botorch_risk.models.linear_cost import BayesianRidgeCost, LeastSquaresCost
+from botorch_risk.models.log_cost import LogCostModel
 from botorch_risk.models.scores import ScoreBelief
 
-__all__ = ["Belief", "HeteroscedasticGP", "ScoreBelief", "fit_model"]
+__all__ = [
+    "BayesianRidgeCost",
+    "Belief",
+    "CostModel",
+    "HeteroscedasticGP",
+    "LearningCurveGP",
+    "LeastSquaresCost",
+    "LogCostModel",
+    "ScoreBelief",
+    "fit_model",
+]

@@ -71,6 +71,21 @@ def log_density(K: Tensor, r: Tensor) -> Tensor:
     return _LogDensity.apply(K, r)
 
 
+def pooled(
+    y: Tensor, noise: Tensor, index: Tensor, n: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Replace the observations at each of `n` points by one that says as much.
+
+    Returns:
+        Their precision-weighted means, the noise of those, and what the scatter around
+        them adds to the log likelihood, up to a constant.
+    """
+    precision = y.new_zeros(n).index_add(0, index, 1 / noise)
+    mean = y.new_zeros(n).index_add(0, index, y / noise) / precision
+    scatter = ((y - mean[index]).square() / noise + noise.log()).sum()
+    return mean, 1 / precision, -(scatter + precision.log().sum()) / 2
+
+
 # Points as a kernel sees them, such as scaled inputs: each part is `... x features`.
 Embedded = tuple[Tensor, ...]
 
@@ -80,13 +95,13 @@ class Prior:
     """A GP at fixed hyperparameters.
 
     Attributes:
-        mean: Its constant mean.
+        mean: Its mean at embedded points, or one number for all.
         embed: Prepares points, which is done once for the training data.
         covariance: The kernel between two sets of embedded points.
         variance: The kernel's diagonal.
     """
 
-    mean: Tensor
+    mean: Callable[[Embedded], Tensor]
     embed: Callable[[Tensor], Embedded]
     covariance: Callable[[Embedded, Embedded], Tensor]
     variance: Callable[[Embedded], Tensor]
@@ -98,11 +113,14 @@ class Prior:
 
     def log_likelihood(self, U: Tensor, y: Tensor, noise: Tensor) -> Tensor:
         """The log marginal likelihood of `n` targets with known noise variances."""
-        return log_density(self.kernel(U) + noise.diag(), y - self.mean)
+        points = self.embed(U)
+        K = self.covariance(points, points) + noise.diag()
+        return log_density(K, y - self.mean(points))
 
     def condition(self, U: Tensor, y: Tensor, noise: Tensor) -> Factor:
         """The posterior given `n` targets with known noise variances."""
-        return Factor.of(self, self.embed(U), self.kernel(U), y, noise)
+        points = self.embed(U)
+        return Factor.of(self, points, self.covariance(points, points), y, noise)
 
 
 @dataclass(frozen=True)
@@ -121,7 +139,7 @@ class Factor:
     ) -> Factor:
         """Condition on targets at points whose kernel matrix is at hand."""
         L = psd_safe_cholesky(kernel + noise.diag())
-        weights = torch.cholesky_solve((y - prior.mean)[:, None], L)[:, 0]
+        weights = torch.cholesky_solve((y - prior.mean(points))[:, None], L)[:, 0]
         return cls(prior, points, noise, L, weights)
 
     def precision_diagonal(self) -> Tensor:
@@ -134,14 +152,14 @@ class Factor:
 
     def marginal_at(self, points: Embedded) -> tuple[Tensor, Tensor]:
         """`marginal`, for points that are already embedded."""
-        mean, whitened = self._project(points)
+        mean, whitened = self.project(points)
         variance = self.prior.variance(points) - whitened.square().sum(-1)
         return mean, variance.clamp_min(1e-14)
 
     def joint(self, U: Tensor) -> tuple[Tensor, Tensor]:
         """The `... x q` mean and `... x q x q` covariance at `... x q x d` points."""
         points = self.prior.embed(U)
-        mean, whitened = self._project(points)
+        mean, whitened = self.project(points)
         return mean, self.prior.covariance(points, points) - whitened @ whitened.mT
 
     def expecting(self, U: Tensor, noise: Tensor) -> Factor:
@@ -150,7 +168,7 @@ class Factor:
         The factor grows by `m` rows, and the weights by zeros.
         """
         new = self.prior.embed(U)
-        _, whitened = self._project(new)
+        _, whitened = self.project(new)
         rest = self.prior.covariance(new, new) - whitened @ whitened.T + noise.diag()
         rows = torch.cat([whitened, psd_safe_cholesky(rest)], dim=1)
         return Factor(
@@ -161,11 +179,12 @@ class Factor:
             pad(self.weights, (0, len(U))),
         )
 
-    def _project(self, points: Embedded) -> tuple[Tensor, Tensor]:
+    def project(self, points: Embedded) -> tuple[Tensor, Tensor]:
+        """The mean at embedded points, and their whitened covariance with the data."""
         # One solve for all points: a batched solve would copy L for each of them.
         shape = points[0].shape[:-1]
         flat = tuple(part.reshape(-1, part.shape[-1]) for part in points)
         cross = self.prior.covariance(flat, self.points)
-        mean = self.prior.mean + cross @ self.weights
+        mean = self.prior.mean(flat) + cross @ self.weights
         whitened = torch.linalg.solve_triangular(self.L, cross.T, upper=False).T
         return mean.view(shape), whitened.reshape(*shape, len(self.L))

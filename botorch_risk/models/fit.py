@@ -83,13 +83,14 @@ def _maximize(
         vector_to_parameters(torch.tensor(vector, device=device), parameters)
 
     def loss(vector: np.ndarray) -> tuple[float, np.ndarray]:
-        assign(vector)
+        # Bounds would do too, but with them L-BFGS-B's first step is the raw gradient.
+        assign(vector.clip(-_LIMIT, _LIMIT))
         with torch.enable_grad():
             value = -log_density()
             gradient = parameters_to_vector(torch.autograd.grad(value, parameters))
         if not (value.isfinite() and gradient.isfinite().all()):
             raise NanError("The marginal likelihood is not finite.")
-        return value.item(), gradient.cpu().numpy()
+        return value.item(), gradient.cpu().numpy() * (abs(vector) <= _LIMIT)
 
     module.double().requires_grad_(True)
     try:
@@ -99,9 +100,8 @@ def _maximize(
             start,
             jac=True,
             method="L-BFGS-B",
-            bounds=[(-_LIMIT, _LIMIT)] * len(start),
             options={"maxiter": max_iterations, "ftol": 1e-6, "gtol": 1e-2},
         )
-        assign(result.x)
+        assign(result.x.clip(-_LIMIT, _LIMIT))
     finally:
         module.requires_grad_(False).to(dtype)

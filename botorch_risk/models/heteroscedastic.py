@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, Literal, Self
 
 import torch
@@ -17,6 +18,7 @@ from gpytorch.models import GP
 from torch import Tensor
 
 from botorch_risk.errors import InputError, UnsupportedError, check_number
+from botorch_risk.models.base import BoxModule
 from botorch_risk.models.belief import Belief
 from botorch_risk.models.fantasy import FantasyModel
 from botorch_risk.models.fit import fit_model
@@ -28,10 +30,10 @@ from botorch_risk.models.scores import ScoreBelief, score_belief
 from botorch_risk.models.shrunk import ShrunkForm, ShrunkSolution
 from botorch_risk.models.training import check_training_data, input_bounds
 from botorch_risk.risk import RiskMeasure
-from botorch_risk.tensors import find_rows, widths
+from botorch_risk.tensors import find_rows, standardisation
 
 
-class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # type: ignore[misc]
+class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # type: ignore[misc]
     """A model of the mean outcome f(x) and of the run-to-run variance v(x).
 
     It takes one row per run, in raw units, and predicts in them. Equal rows of
@@ -52,15 +54,18 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
         failed: Which runs failed, so that their outcomes are only stand-ins.
         index: If given, `train_X` holds each configuration once, and this holds
             the row of each run. It saves finding the replicates.
+        guide: A fitted model of the values early in training, which may also have
+            seen short runs. It then informs the mean, as far as the two agree.
 
     Example:
         >>> model = fit_model(HeteroscedasticGP(train_X, train_Y, bounds=bounds))
         >>> model.posterior(X).mean, model.variance_posterior(X).mean
     """
 
-    bounds: Tensor
     offset: Tensor
     scale: Tensor
+    form: Form
+    guide: HeteroscedasticGP | None
 
     def __init__(
         self,
@@ -75,36 +80,33 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
         beta: float | None = None,
         failed: Tensor | None = None,
         index: Tensor | None = None,
+        guide: HeteroscedasticGP | None = None,
     ) -> None:
         super().__init__()
         self._set_runs(
             *check_training_data(train_X, train_Y, train_Yvar, failed, index)
         )
         X, y = self._X, self._y
-        bounds = input_bounds(X, bounds, input_transform)
-        d = X.shape[1]
-        if bounds.shape[1] != d or not set(categorical) <= set(range(d)):
+        self._set_box(X, input_bounds(X, bounds, input_transform), categorical)
+        if guide is not None and not (
+            isinstance(guide, HeteroscedasticGP)
+            and form == "shrunk"
+            and isinstance(guide.form, ShrunkForm)
+            and guide.guide is None
+            and guide.bounds.tolist() == self.bounds.to(guide.bounds).tolist()
+        ):
             raise InputError(
-                f"train_X has {d} columns, which does not fit bounds of shape "
-                f"{tuple(bounds.shape)} and categorical={list(categorical)}."
+                "A guide must be a HeteroscedasticGP with the same bounds and no guide "
+                "of its own, and both must have the default form."
             )
-        sides = widths(bounds).tolist()
-        levels = [
-            round(sides[dim]) + 1 if dim in categorical else 0 for dim in range(d)
-        ]
-        self.form = _make_form(form, levels, beta)
+        self.guide = guide
+        self.form = _make_form(form, self.levels, beta, guide is not None)
         weight = self.form.weights(torch.bincount(self._index).to(y))[self._index]
-        offset = weight @ y / weight.sum()
-        spread = (weight @ (y - offset).square() / weight.sum()).sqrt()
-        size = y.abs().amax()
-        self.register_buffer("bounds", bounds)
-        self.register_buffer("offset", offset)
-        self.register_buffer(
-            "scale", torch.where(spread > 1e-13 * size, spread, size + (size == 0))
-        )
-        if (X.dtype, X.device.type) != (torch.float64, "cpu"):
-            self.to(X)
-        self.eval()
+        for name, value in zip(
+            ("offset", "scale"), standardisation(y, weight), strict=True
+        ):
+            self.register_buffer(name, value)
+        self._follow(X)
 
     def variance_posterior(self, X: Tensor) -> GPyTorchPosterior:
         """The posterior of the run-to-run variance, in units of Y squared.
@@ -246,9 +248,6 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
         # GPyTorchModel's version re-transforms stored targets; ours are kept raw.
         return torch.nn.Module.load_state_dict(self, state_dict, strict, assign)
 
-    def _clear_cache(self) -> None:
-        self._cache: dict[Any, Any] = {}
-
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         X = fn(self._X)
         rest = (
@@ -258,21 +257,12 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
         self._set_runs(X, *rest)
         return super()._apply(fn, recurse)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_cache": {}}
-
     def _set_runs(
         self, X: Tensor, index: Tensor, y: Tensor, known: Tensor, failed: Tensor
     ) -> None:
         self._X, self._index, self._y = X, index, y
         self._known, self._failed = known, failed
         self._clear_cache()
-
-    def _cached(self, key: Any, compute: Callable[[], Any]) -> Any:
-        if key not in self._cache:
-            with torch.no_grad():
-                self._cache[key] = compute()
-        return self._cache[key]
 
     @property
     def _solution(self) -> Solution:
@@ -290,18 +280,14 @@ class HeteroscedasticGP(GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # ty
         scale = self.scale.double()
         y = (self._y - self.offset) / scale
         known = self._known / scale.square()
-        return Replicates.of(self._unit(self._X), self._index, y, known, self._failed)
-
-    def _unit(self, X: Tensor) -> Tensor:
-        if X.shape[-1:] != self.bounds.shape[-1:]:
-            raise InputError(
-                f"X must have {self.bounds.shape[-1]} columns, got {tuple(X.shape)}."
-            )
-        width = self._cached("width", lambda: widths(self.bounds.double()))
-        return (X.double() - self.bounds[0]) / width
+        U = self._unit(self._X)
+        data = Replicates.of(U, self._index, y, known, self._failed)
+        if self.guide is None:
+            return data
+        return replace(data, guide=self.guide._shrunk.guide_for(U))
 
 
-def _make_form(name: str, levels: list[int], beta: float | None) -> Form:
+def _make_form(name: str, levels: list[int], beta: float | None, guided: bool) -> Form:
     if name == "plain":
         return PlainForm(levels, 1.0 if beta is None else check_number("beta", beta, 0))
     if name != "shrunk" or beta is not None:
@@ -309,4 +295,4 @@ def _make_form(name: str, levels: list[int], beta: float | None) -> Form:
             'form must be "shrunk", without beta, or "plain"; '
             f"got {name!r} and beta={beta}."
         )
-    return ShrunkForm(levels)
+    return ShrunkForm(levels, guided)

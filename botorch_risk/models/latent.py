@@ -15,7 +15,13 @@ from botorch_risk.models.core import Prior, matern52, squared_distances
 _Priors = dict[str, tuple[float | list[float], float]]
 
 
-class _Hyperparameters(gpytorch.Module):
+def corners(u: Tensor, n: int) -> Tensor:
+    """One-hot columns for a unit input with `n` labels."""
+    label = (u[..., None] * (n - 1)).round()
+    return (label == torch.arange(n, device=u.device)).to(u)
+
+
+class Hyperparameters(gpytorch.Module):
     """Parameters with normal priors, which start at their modes.
 
     Args:
@@ -40,26 +46,20 @@ class _Hyperparameters(gpytorch.Module):
         ]
         return -torch.cat(z).square().sum() / 2
 
-    def _corners(self, U: Tensor, dim: int) -> Tensor:
-        """One-hot columns for a labelled input."""
-        n = self.levels[dim]
-        label = (U[..., dim, None] * (n - 1)).round()
-        return (label == torch.arange(n, device=U.device)).to(U)
-
-    def _scaled(self, U: Tensor, lengthscale: Tensor) -> Tensor:
+    def scaled(self, U: Tensor, lengthscale: Tensor) -> Tensor:
         """Scale inputs; labels become corners of a simplex with sides of 1."""
         if not any(self.levels):
             return U / lengthscale
         numeric = [dim for dim, n in enumerate(self.levels) if not n]
         labelled = [
-            self._corners(U, dim) / (math.sqrt(2) * lengthscale[dim])
+            corners(U[..., dim], n) / (math.sqrt(2) * lengthscale[dim])
             for dim, n in enumerate(self.levels)
             if n
         ]
         return torch.cat([U[..., numeric] / lengthscale[numeric], *labelled], dim=-1)
 
 
-class LatentGP(_Hyperparameters):
+class LatentGP(Hyperparameters):
     """A constant mean, a Matérn 5/2 kernel with one lengthscale an input, and noise.
 
     The priors suit targets of about unit size.
@@ -80,8 +80,8 @@ class LatentGP(_Hyperparameters):
         lengthscale = self.log_lengthscale.double().exp()
         outputscale = self.log_outputscale.double().exp()
         return Prior(
-            self.constant.double(),
-            lambda U: (self._scaled(U, lengthscale),),
+            lambda A: self.constant.double(),
+            lambda U: (self.scaled(U, lengthscale),),
             lambda A, B: outputscale * matern52(squared_distances(A[0], B[0])),
             lambda A: outputscale,
         )
@@ -92,26 +92,33 @@ class LatentGP(_Hyperparameters):
         return self.log_noise.double().exp()
 
 
-class LevelGP(_Hyperparameters):
+class LevelGP(Hyperparameters):
     """The level of a configuration: a sum of four independent parts.
 
     They are a constant, a main effect of each input, a Matérn 5/2 interaction, and an
     effect of the configuration's own. A few inputs explain most of a learner's
     results by themselves, which main effects learn from few runs. Own effects keep
     the GP from being sure of a configuration that it has not seen.
+
+    Args:
+        levels: For each input, its number of labels; 0 for a numeric one.
+        guided: Whether a `Guide` explains most of the level, with a learned slope.
     """
 
     _HARMONICS = 5
+    _UNGUIDED = 0.03  # The share of each variance that a guide is expected to leave.
     _SAME = 1e-4  # Closer than this, two configurations share their own effect.
 
-    def __init__(self, levels: list[int]) -> None:
-        d = len(levels)
+    def __init__(self, levels: list[int], guided: bool = False) -> None:
+        d, share = len(levels), self._UNGUIDED if guided else 1.0
         priors: _Priors = {
             "log_lengthscale": ([math.log(d / 40) / 2] * d, 0.8),
-            "log_outputscale": (math.log(0.7), 1.5),
-            "log_main": ([math.log(1.5 / d)] * d, 2.0),
-            "log_own": (math.log(0.25), 3.0),
+            "log_outputscale": (math.log(0.7 * share), 1.5),
+            "log_main": ([math.log(1.5 * share / d)] * d, 2.0),
+            "log_own": (math.log(0.25 * share), 3.0),
         }
+        if guided:
+            priors["log_slope"] = (math.log(0.65), 0.6)
         super().__init__(levels, priors)
 
     @property
@@ -130,14 +137,16 @@ class LevelGP(_Hyperparameters):
         numeric = main.new_tensor([not n for n in self.levels])
         amplitude = (main * numeric)[:, None] * (2 / j.pow(-2).sum()).sqrt() / j
 
+        zero = torch.zeros_like(own)
+
         def embed(U: Tensor) -> tuple[Tensor, ...]:
             effects = [((U[..., None] * (math.pi * j)).cos() * amplitude).flatten(-2)]
             effects += [
-                self._corners(U, dim) * main[dim]
+                corners(U[..., dim], n) * main[dim]
                 for dim, n in enumerate(self.levels)
                 if n
             ]
-            return self._scaled(U, lengthscale), torch.cat(effects, dim=-1)
+            return self.scaled(U, lengthscale), torch.cat(effects, dim=-1)
 
         def covariance(A: tuple[Tensor, ...], B: tuple[Tensor, ...]) -> Tensor:
             squared = squared_distances(A[0], B[0])
@@ -146,7 +155,7 @@ class LevelGP(_Hyperparameters):
             return K.addcmul(same, own)
 
         return Prior(
-            torch.zeros_like(own),
+            lambda A: zero,
             embed,
             covariance,
             lambda A: A[1].square().sum(-1) + (1 + outputscale + own),

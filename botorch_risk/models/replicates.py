@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from botorch_risk.groups import Groups
+from botorch_risk.models.guide import Guide
 from botorch_risk.risk import RiskMeasure
 
 # A configuration's own shape counts as much as the pooled one at this many more runs
@@ -29,6 +30,7 @@ class Replicates:
         squares: `n` sums of squared deviations from those means.
         known: `n` measurement variances of one run, as reported; 0 if unknown.
         failed: Which `runs` have a stand-in for an outcome.
+        guide: What early values of curves say of the level, if anything.
     """
 
     U: Tensor
@@ -39,6 +41,7 @@ class Replicates:
     squares: Tensor
     known: Tensor
     failed: Tensor
+    guide: Guide | None = None
 
     @classmethod
     def of(

@@ -39,6 +39,7 @@ class ScoreBelief:
         sd: Its standard deviation.
         learnable: The share of the level's uncertainty that one more run removes.
         crowding: The expected runs at the point and around it.
+        screenable: The share of the level's uncertainty that a short run removes.
     """
 
     mean: Tensor
@@ -47,6 +48,7 @@ class ScoreBelief:
     sd: Tensor
     learnable: Tensor
     crowding: Tensor
+    screenable: Tensor
 
 
 def score_belief(
@@ -109,6 +111,7 @@ def score_belief(
         safe_sqrt(weights @ (scores - score).square() + sampling) + 1e-12 * scale,
         at.level_variance / (at.level_variance + at.variance),
         at.crowding,
+        at.revealed / at.level_variance,
     )
 
 

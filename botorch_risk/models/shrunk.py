@@ -13,8 +13,9 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from botorch_risk.models.core import Factor
+from botorch_risk.models.core import Factor, Prior
 from botorch_risk.models.form import Form, Stage
+from botorch_risk.models.guide import Guide
 from botorch_risk.models.latent import LevelGP
 from botorch_risk.models.replicates import Replicates
 from botorch_risk.tensors import find_rows
@@ -50,11 +51,12 @@ class ShrunkForm(Form):
 
     Args:
         levels: For each input, its number of labels; 0 for a numeric one.
+        guided: Whether the data come with a `Guide`.
     """
 
-    def __init__(self, levels: list[int]) -> None:
+    def __init__(self, levels: list[int], guided: bool) -> None:
         super().__init__()
-        self.gp = LevelGP(levels)
+        self.gp = LevelGP(levels, guided)
 
     @staticmethod
     def weights(count: Tensor) -> Tensor:
@@ -69,19 +71,27 @@ class ShrunkForm(Form):
         def density() -> Tensor:
             # Without replicates, half of what the trend leaves is taken as noise.
             noise = self.gp.own.maximum(data.known) if fixed is None else fixed
-            likelihood = self.gp.prior().log_likelihood(data.U, data.mean, noise)
+            likelihood = self._prior(data)[0].log_likelihood(data.U, data.mean, noise)
             return likelihood + self.gp.log_prior()
 
         yield self.gp, density
 
+    def _prior(self, data: Replicates) -> tuple[Prior, Tensor]:
+        """The prior of the level, and `tau`."""
+        if data.guide is None:
+            return self.gp.prior(), self.gp.own
+        slope = self.gp.log_slope.double().exp()
+        tau = self.gp.own + slope.square() * data.guide.own
+        return data.guide.added_to(self.gp.prior(), slope), tau
+
     def solve(self, data: Replicates) -> ShrunkSolution:
-        prior, freedom = self.gp.prior(), data.count - 1
+        (prior, tau), freedom = self._prior(data), data.count - 1
         points = prior.embed(data.U)
         K, nearness = (
             prior.covariance(points, points),
             self.gp.nearness(points[0], points[0]),
         )
-        smoother = _Smoother(data.squares, freedom, self.gp.own)
+        smoother = _Smoother(data.squares, freedom, tau)
         # Two steps of EM: a mean's residual also tells of its noise, so that even
         # configurations with one run show where the variance is high.
         for _ in range(2):
@@ -110,6 +120,7 @@ class Outlook:
         row: The point's row in the data, or -1.
         pending: Its number of expected runs.
         crowding: The expected runs at it and around it, weighted by their nearness.
+        revealed: The level variance that a short run would remove; 0 with no guide.
     """
 
     level: Tensor
@@ -120,6 +131,7 @@ class Outlook:
     row: Tensor
     pending: Tensor
     crowding: Tensor
+    revealed: Tensor
 
     @property
     def variance_sd(self) -> Tensor:
@@ -140,6 +152,12 @@ class ShrunkSolution:
         """How many sd each configuration's mean lies from what the others predict."""
         return self.level.weights / self.level.precision_diagonal().sqrt()
 
+    def guide_for(self, U: Tensor) -> Guide:
+        """This level as the guide of a model with data at `n x d` points."""
+        noise = (self.level.noise * self.data.count).mean()
+        centre = self.level.marginal(U)[0].mean()
+        return Guide(self.level, centre, self.smoother.tau, noise)
+
     def outlook(self, U: Tensor) -> Outlook:
         data, points = self.data, self.level.prior.embed(U)
         nearness = self.gp.nearness(points[0], self.level.points[0])
@@ -148,6 +166,10 @@ class ShrunkSolution:
         seen = row >= 0
         freedom = k0 + (data.count[row] - 1) * seen
         pending = ((U[..., None, :] - self.expected).abs() < 1e-7).all(-1).sum(-1)
+        if data.guide is None:
+            revealed = torch.zeros_like(v0)
+        else:
+            revealed = data.guide.revealed(points, self.gp.log_slope.double().exp())
         return Outlook(
             *self.level.marginal_at(points),
             (k0 * v0 + data.squares[row] * seen) / freedom,
@@ -156,6 +178,7 @@ class ShrunkSolution:
             row,
             pending,
             nearness[..., len(data.U) :].sum(-1),
+            revealed,
         )
 
     def moments(self, U: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

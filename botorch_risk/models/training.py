@@ -13,6 +13,28 @@ from botorch_risk.tensors import as_bounds
 MAX_CONFIGURATIONS = 5000
 
 
+def check_inputs(name: str, X: Tensor) -> Tensor:
+    """A copy of `runs x d` inputs, if they are valid."""
+    if not (isinstance(X, Tensor) and X.is_floating_point()):
+        raise InputError(f"{name} must be a floating-point tensor.")
+    if X.ndim != 2 or not X.numel():
+        raise InputError(
+            f"{name} must have shape runs x d, not empty; got {tuple(X.shape)}."
+        )
+    if not X.isfinite().all():
+        raise InputError(f"{name} must be finite.")
+    return X.detach().clone()
+
+
+def check_size(distinct: Tensor) -> None:
+    """Refuse more distinct inputs than an exact GP can take."""
+    if len(distinct) > MAX_CONFIGURATIONS:
+        raise InputError(
+            f"The limit is {MAX_CONFIGURATIONS} distinct configurations, "
+            f"got {len(distinct)}."
+        )
+
+
 def check_training_data(
     X: Tensor,
     Y: Tensor,
@@ -26,12 +48,9 @@ def check_training_data(
         The distinct configurations, and for each run its row among them, its outcome
         and measurement variance (0 if unknown) in float64, and whether it failed.
     """
-    if not (isinstance(X, Tensor) and isinstance(Y, Tensor) and X.is_floating_point()):
-        raise InputError("train_X and train_Y must be floating-point tensors.")
-    if X.ndim != 2 or not X.numel():
-        raise InputError(
-            f"train_X must have shape runs x d, not empty; got {tuple(X.shape)}."
-        )
+    X = check_inputs("train_X", X)
+    if not isinstance(Y, Tensor):
+        raise InputError("train_Y must be a tensor.")
     runs = len(X if index is None else index)
     Yvar = torch.zeros_like(Y) if Yvar is None else Yvar
     failed = torch.zeros_like(Y) if failed is None else failed
@@ -44,23 +63,20 @@ def check_training_data(
         column.detach().to(X.device, torch.float64, copy=True).flatten()
         for column in (Y, Yvar)
     )
-    if not (X.isfinite().all() and (y.abs() < 1e60).all()):
+    if not (y.abs() < 1e60).all():
         raise InputError(
-            "train_X and train_Y must be finite. Give failed runs a bad outcome, "
+            "train_Y must be finite. Give failed runs a bad outcome, "
             "or let RiskAverseOptimizer do so."
         )
     if ((known < 0) | known.isinf()).any():
         raise InputError("train_Yvar must be finite and non-negative, or NaN.")
     if index is None:
-        X, index = X.detach().unique(dim=0, return_inverse=True)
+        X, index = X.unique(dim=0, return_inverse=True)
     elif index.min() < 0 or index.max() >= len(X) or len(index.unique()) != len(X):
         raise InputError("index must name each row of train_X, and nothing else.")
-    if len(X) > MAX_CONFIGURATIONS:
-        raise InputError(
-            f"The limit is {MAX_CONFIGURATIONS} distinct configurations, got {len(X)}."
-        )
+    check_size(X)
     return (
-        X.detach().clone(),
+        X,
         index,
         y,
         known.nan_to_num(),

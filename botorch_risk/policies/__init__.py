@@ -2,13 +2,14 @@
 
 from botorch_risk.errors import InputError
 from botorch_risk.policies.base import Policy
+from botorch_risk.policies.boil import BOIL
 from botorch_risk.policies.racing import Racing
 from botorch_risk.policies.rahbo import ERAHBO, RAHBO
 from botorch_risk.policies.situation import Choice, Situation
 
-__all__ = ["ERAHBO", "RAHBO", "Choice", "Policy", "Racing", "Situation"]
+__all__ = ["BOIL", "ERAHBO", "RAHBO", "Choice", "Policy", "Racing", "Situation"]
 
-POLICIES = (Racing, ERAHBO, RAHBO)
+POLICIES = (Racing, ERAHBO, RAHBO, BOIL)
 
 
 def policy_or_default(policy: Policy | None) -> Policy:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from statistics import NormalDist
 from typing import Any
 
 from torch import Tensor
 
 from botorch_risk.policies.evidence import Evidence
+from botorch_risk.policies.history import History
+from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.situation import Choice, Situation
 from botorch_risk.risk import RiskMeasure
 
@@ -22,10 +25,14 @@ class Policy(ABC):
     decisions goes into `Situation.memory`, which is stored with the study.
     """
 
-    @property
-    def model_options(self) -> dict[str, Any]:
-        """The keywords of the `HeteroscedasticGP` that this policy decides by."""
-        return {}
+    def check(self, max_steps: int | None) -> None:  # noqa: B027
+        """Refuse a study that this policy cannot run, with an `InputError`."""
+
+    def evidence(
+        self, problem: Problem, history: History, fits: Mapping[str, Any]
+    ) -> Evidence:
+        """The models that this policy decides by."""
+        return Evidence(problem, history, fits)
 
     @abstractmethod
     def choose(self, situation: Situation) -> Choice:

@@ -2,27 +2,26 @@
 
 from __future__ import annotations
 
-import warnings
+import math
 from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
-from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from botorch_risk.acquisition.feasibility import log_feasibility
-from botorch_risk.errors import FitWarning, NoRecommendationError
-from botorch_risk.models import Belief, HeteroscedasticGP, ScoreBelief
-from botorch_risk.models.fit import FIT_FAILED, try_fit
+from botorch_risk.errors import NoRecommendationError
+from botorch_risk.models import Belief, HeteroscedasticGP, LogCostModel, ScoreBelief
+from botorch_risk.models.cost import cost_model_named
+from botorch_risk.models.posterior import GaussianModel
+from botorch_risk.policies.costs import Costs
+from botorch_risk.policies.fits import refit
 from botorch_risk.policies.history import History
 from botorch_risk.policies.problem import Problem
 from botorch_risk.risk import RiskMeasure
 
 T = TypeVar("T")
-
-_REFIT_GROWTH = 1.2  # In the number of runs, or in the spread of the outcomes.
-_COLD_ITERATIONS, _WARM_ITERATIONS = 60, 20
 
 
 class Evidence:
@@ -31,48 +30,94 @@ class Evidence:
     Args:
         problem: The study's settings.
         history: Its runs.
-        model_options: Keywords for `HeteroscedasticGP`.
         fits: What `fits_to_keep` gave at the last decision.
+        model_options: Keywords for `HeteroscedasticGP`.
+        cost_model: The class of the model of costs, or its name.
 
     Attributes:
         fits: For each model, its hyperparameters and when they were fitted, as JSON.
-        visited: The configurations that have a finished run.
+        final: Which finished runs have an outcome that holds at full length.
+        visited: The configurations that have a `counted` run.
+        screen: The steps of a short run, if they are used.
     """
+
+    screen: int | None = None
 
     def __init__(
         self,
         problem: Problem,
         history: History,
-        model_options: Mapping[str, Any],
         fits: Mapping[str, Any],
+        model_options: Mapping[str, Any] | None = None,
+        cost_model: object = LogCostModel,
     ) -> None:
         self.problem, self.history, self.fits = problem, history, dict(fits)
-        self._options, self._inherited = model_options, dict(fits)
-        self._configuration, self._values, self._known = history.columns()
-        self.finished = history.finished
-        self._predictions: dict[tuple[str, RiskMeasure], Any] = {}
-        self.visited = self._configuration.unique()
-        self.X = history.X[self.visited]
-        self.succeeded = torch.isin(
-            self.visited, self._configuration[~self._values.isnan()].unique()
+        self._options, self._inherited = model_options or {}, dict(fits)
+        self._cost_model = cost_model
+        self._configuration, self._values, self._known, final = history.columns(
+            "configuration", "value", "known_variance", "final"
         )
+        self.finished, self.final = history.finished, final.bool()
+        self._predictions: dict[tuple[str, RiskMeasure], Any] = {}
+        self.visited = self._having(self.counted).nonzero().flatten()
+        self.X = history.X[self.visited]
+        self.succeeded = self._having(self.counted & ~self._values.isnan())[
+            self.visited
+        ]
+
+    def _having(self, runs: Tensor) -> Tensor:
+        """Which of the history's configurations have one of some runs."""
+        rows = self._configuration[runs]
+        return torch.bincount(rows, minlength=len(self.history.X)) > 0
+
+    @property
+    def counted(self) -> Tensor:
+        """Which finished runs can make a configuration the recommendation."""
+        return self.final
 
     @cached_property
     def gains(self) -> Tensor:
-        """The outcome of each finished run, failures included."""
-        return self.problem.gains(self._values)
+        """The outcome of each `counted` run, failures included; NaN for the rest."""
+        gains = torch.full_like(self._values, math.nan)
+        gains[self.counted] = self.problem.gains(self._values[self.counted])
+        return gains
+
+    @cached_property
+    def varied(self) -> bool:
+        """Whether the outcomes differ, or there are constraints to learn."""
+        low, high = self.gains[self.counted].aminmax()
+        return bool(low < high) or bool(self.constraints)
 
     @cached_property
     def informative(self) -> bool:
         """Whether the runs so far tell any configuration from another."""
-        return bool(self.succeeded.any()) and (
-            bool(self.gains.min() < self.gains.max()) or bool(self.constraints)
-        )
+        return bool(self.succeeded.any()) and self.varied
+
+    @property
+    def guide(self) -> HeteroscedasticGP | None:
+        """The model of early values that informs `model`, if there is one."""
+        return None
 
     @cached_property
     def model(self) -> HeteroscedasticGP:
         """The model of the objective."""
-        return self.fit("objective", self.gains, self._known, self._values.isnan())
+        name = "objective" if self.guide is None else "guided"
+        return self.fit(name, self.gains, self._known, self._values.isnan(), self.guide)
+
+    @property
+    def outcome(self) -> GaussianModel:
+        """What predicts the objective at full length."""
+        return self.model
+
+    @cached_property
+    def costs(self) -> Costs:
+        """The model of costs, and the account of the budget."""
+        kind = cost_model_named(self._cost_model)
+        return Costs(self.problem, self.history, kind, self.fits)
+
+    def possible_fall(self, position: int) -> Tensor:
+        """How far below its mean a run of a visited configuration might land."""
+        return self.model.scale * self.model.replicates.possible_fall(position)
 
     @cached_property
     def constraints(self) -> list[HeteroscedasticGP]:
@@ -105,8 +150,12 @@ class Evidence:
         """The fits to hand on, which do not depend on what has been looked at."""
         if not self.informative:
             return self._inherited
-        _ = self.model, self.constraints
+        self._fit_objective()
+        _ = self.constraints, self.problem.cost_aware and self.costs
         return dict(self.fits)
+
+    def _fit_objective(self) -> None:
+        _ = self.model
 
     def recommendable(self) -> Tensor:
         """Which visited configurations may be recommended; at least one.
@@ -116,6 +165,8 @@ class Evidence:
         """
         if not self.finished:
             raise NoRecommendationError("No run has finished yet.")
+        if not self.succeeded.any() and not self._values.isnan().all():
+            raise NoRecommendationError("No run has succeeded at full length yet.")
         if not self.succeeded.any():
             raise NoRecommendationError(
                 f"Every run failed ({self.finished} so far), so there is no best."
@@ -136,12 +187,16 @@ class Evidence:
 
         One that has blown up comes last, since the model saw that run tamed.
         """
-        blown_up = self._configuration[self.problem.blown_up(self._values)]
-        sound, chance = ~torch.isin(self.visited, blown_up), self.chance_feasible
+        sound, chance = self._sound, self.chance_feasible
         for safe in (sound & (chance >= 0.9), sound & (chance >= 0.5)):
             if (among & safe).any():
                 return among & safe
         return among & (chance >= 0.5)
+
+    @cached_property
+    def _sound(self) -> Tensor:
+        values = torch.where(self.counted, self._values, math.nan)
+        return ~self._having(self.problem.blown_up(values))[self.visited]
 
     def fit(
         self,
@@ -149,6 +204,7 @@ class Evidence:
         values: Tensor,
         known: Tensor | None = None,
         failed: Tensor | None = None,
+        guide: HeteroscedasticGP | None = None,
     ) -> HeteroscedasticGP:
         """Model one value for each finished run, skipping NaN.
 
@@ -156,43 +212,30 @@ class Evidence:
         are until the data have changed enough.
         """
         space, keep = self.problem.space, ~values.isnan()
-        rows, index = self._configuration[keep].unique(return_inverse=True)
+        present = self._having(keep)
         model = HeteroscedasticGP(
-            self.history.X[rows],
+            self.history.X[present.nonzero().flatten()],
             values[keep],
             None if known is None else known[keep],
             bounds=space.bounds,
             categorical=space.categorical,
             failed=None if failed is None else failed[keep],
-            index=index,
+            index=(present.cumsum(0) - 1)[self._configuration[keep]],
+            guide=guide,
             **self._options,
         )
-        runs, scale, last = len(index), model.scale.item(), self.fits.get(name)
-        size = sum(parameter.numel() for parameter in model.parameters())
-        if last is not None and len(last["theta"]) != size:  # From another release.
-            last = None
-        if last is not None:
-            vector_to_parameters(values.new_tensor(last["theta"]), model.parameters())
-            change = scale / last["scale"]
-            if max(runs / last["runs"], change, 1 / change) < _REFIT_GROWTH:
-                return model
-        fitted = try_fit(model, _COLD_ITERATIONS if last is None else _WARM_ITERATIONS)
-        warned = last is not None and last["warned"]
-        if not (fitted or warned):
-            warnings.warn(FIT_FAILED, FitWarning, stacklevel=2)
-        self.fits[name] = {
-            "theta": parameters_to_vector(model.parameters()).tolist(),
-            "runs": runs,
-            "scale": scale,
-            "warned": warned or not fitted,
-        }
+        self.fits[name] = refit(
+            model, model.form, self.fits.get(name), int(keep.sum()), model.scale.item()
+        )
         return model
 
     @cached_property
     def _constraint_values(self) -> Tensor:
-        """The `constraints x runs` values; a failed run may have none."""
-        rows = self.history.constraints
-        count = max(map(len, rows), default=0)
+        """The `constraints x runs` values; failed and short runs may have none."""
+        count = self.history.constraint_count
         missing = (torch.nan,) * count
-        padded = [row or missing for row in rows] if count else []
-        return self._values.new_tensor(padded).view(len(rows), count).T
+        padded = [
+            (result.final and result.constraints) or missing
+            for result in (self.history.log[: self.finished] if count else ())
+        ]
+        return self._values.new_tensor(padded).view(self.finished, count).T

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from array import array
 from dataclasses import dataclass
 
@@ -11,10 +12,13 @@ from torch import Tensor
 
 from botorch_risk.errors import InputError
 from botorch_risk.models.training import MAX_CONFIGURATIONS
-from botorch_risk.runs import Curve
+from botorch_risk.runs import Curve, usable
 from botorch_risk.space import Space
 
 MAX_RUNS = 200_000
+# Learners round a length to their own unit; lengths this close count as equal.
+ROUNDING = 0.02
+_NUMBERS = ("value", "known_variance", "seconds", "steps")
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,7 @@ class Result:
         known_variance: The variance of the measurement of `value`, if reported.
         seconds: What it cost, if known.
         curve: Its learning curve, if known.
+        steps: Its length, if that was less than the full one.
     """
 
     value: float
@@ -37,6 +42,36 @@ class Result:
     known_variance: float = 0.0
     seconds: float | None = None
     curve: Curve | None = None
+    steps: float | None = None
+
+    @property
+    def final(self) -> bool:
+        """Whether `value` holds at full length. What fails early would fail late."""
+        return self.steps is None or math.isnan(self.value)
+
+    def points(self, full_length: float) -> tuple[list[float], list[float]]:
+        """The steps and values of the valid points of its curve.
+
+        Unless it failed, the curve is stretched to end at the run's length, so that a
+        learner may round that length or count in a unit of its own.
+        """
+        length, failed = self.steps or full_length, math.isnan(self.value)
+        if self.curve is None or not self.curve.steps[-1]:
+            return ([], []) if failed else ([length], [self.value])
+        end = length if failed else self.curve.steps[-1]
+        valid = [
+            (step / end * length, value)
+            for step, value in zip(self.curve.steps, self.curve.values, strict=True)
+            if step > 0 and not math.isnan(usable(value))
+        ]
+        return [step for step, _ in valid], [value for _, value in valid]
+
+
+def short_length(steps: float | None, max_steps: int | None) -> float | None:
+    """`steps`, if a run of that length stops short of the full one."""
+    if steps is None or max_steps is None or steps >= max_steps * (1 - ROUNDING):
+        return None
+    return steps
 
 
 class History:
@@ -44,32 +79,39 @@ class History:
 
     Attributes:
         X: `n x d` configurations, in order of first mention.
-        results: The finished runs of each configuration.
+        log: The finished runs, in order.
+        results: Those of each configuration whose outcome holds at full length.
+        screened: Its number of other, shorter runs.
         dropped: Its number of runs that ended without evidence, such as lost ones.
         pending: The configuration of each run under way, by seed.
-        constraints: The constraint values of each finished run, in order.
+        short: The steps of those that are shorter than the full length.
+        constraint_count: The number of outcome constraints.
     """
 
     def __init__(self, space: Space) -> None:
         self.X = space.bounds[:0]
+        self.log: list[Result] = []
+        self.screened: list[int] = []
         self.results: list[list[Result]] = []
         self.dropped: list[int] = []
         self.pending: dict[int, int] = {}
-        self.constraints: list[tuple[float, ...]] = []
+        self.constraint_count = 0
+        self.short: dict[int, int] = {}
         self._rows: dict[tuple[float, ...], int] = {}
+        self._points: dict[float, list[tuple[list[float], list[float]]]] = {}
         self._space = space
         self._inside = torch.zeros(0, dtype=torch.bool, device=space.device)
         # Columns over finished runs, which become tensors without a Python loop.
-        self._configuration, self._value, self._known = (
-            array("q"),
-            array("d"),
-            array("d"),
-        )
+        self._columns: dict[str, array] = {
+            "configuration": array("q"),
+            "final": array("b"),
+            **{name: array("d") for name in _NUMBERS},
+        }
 
     @property
     def finished(self) -> int:
         """The number of finished runs."""
-        return len(self._value)
+        return len(self.log)
 
     def within(self, space: Space) -> Tensor:
         """Which configurations lie in a space; remembered for the study's own."""
@@ -103,6 +145,7 @@ class History:
         self._rows[tuple(x.tolist())] = len(self.X)
         self.X = torch.cat([self.X, x[None]])
         self.results.append([])
+        self.screened.append(0)
         self.dropped.append(0)
         return len(self.X) - 1
 
@@ -111,30 +154,59 @@ class History:
         if self.finished + len(self.pending) >= MAX_RUNS:
             raise InputError(f"A study holds at most {MAX_RUNS} runs.")
 
+    def begin(self, key: int, configuration: int, steps: int | None) -> None:
+        """Add a pending run, with its `steps` if it is a short one."""
+        self.pending[key] = configuration
+        if steps is not None:
+            self.short[key] = steps
+
+    def end(self, key: int) -> tuple[int, int | None]:
+        """Remove a pending run; returns what `begin` was given."""
+        return self.pending.pop(key), self.short.pop(key, None)
+
     def record(self, configuration: int, result: Result) -> None:
         """Add a finished run."""
-        self.results[configuration].append(result)
-        self.constraints.append(result.constraints)
-        self._configuration.append(configuration)
-        self._value.append(result.value)
-        self._known.append(result.known_variance)
+        self.log.append(result)
+        self.constraint_count = max(self.constraint_count, len(result.constraints))
+        if result.final:
+            self.results[configuration].append(result)
+        else:
+            self.screened[configuration] += 1
+        self._columns["configuration"].append(configuration)
+        self._columns["final"].append(result.final)
+        for name in _NUMBERS:
+            number = getattr(result, name)
+            self._columns[name].append(math.nan if number is None else number)
 
     def waiting(self, configuration: int) -> int:
-        """The number of pending runs of a configuration."""
-        return sum(row == configuration for row in self.pending.values())
+        """The number of pending runs of a configuration at full length."""
+        return sum(
+            row == configuration and key not in self.short
+            for key, row in self.pending.items()
+        )
 
     def count(self, configuration: int) -> int:
-        """The number of finished and pending runs of a configuration."""
+        """The number of its finished and pending runs at full length."""
         return len(self.results[configuration]) + self.waiting(configuration)
+
+    def begun(self, configuration: int) -> int:
+        """The number of its finished and pending runs of any length."""
+        pending = list(self.pending.values()).count(configuration)
+        return len(self.results[configuration]) + self.screened[configuration] + pending
 
     def given_up(self, configuration: int) -> bool:
         """Whether its runs keep being dropped, so that more would be in vain."""
         return self.dropped[configuration] > 1 + 2 * len(self.results[configuration])
 
-    def columns(self) -> tuple[Tensor, Tensor, Tensor]:
-        """The configuration, value and known variance of each finished run."""
-        configuration, value, known = (
-            torch.tensor(np.array(column), device=self.X.device)
-            for column in (self._configuration, self._value, self._known)
-        )
-        return configuration, value, known
+    def points(self, full_length: float) -> list[tuple[list[float], list[float]]]:
+        """`Result.points` of each finished run."""
+        known = self._points.setdefault(full_length, [])
+        known += [result.points(full_length) for result in self.log[len(known) :]]
+        return known
+
+    def columns(self, *names: str) -> list[Tensor]:
+        """`configuration` or attributes of `Result`, for each finished run."""
+        return [
+            torch.tensor(np.array(self._columns[name]), device=self.X.device)
+            for name in names
+        ]

@@ -26,9 +26,12 @@ class Problem:
     maximize: bool
     failure_value: float | None
     seed: int
+    max_steps: int | None = None
+    seconds: float | None = None
 
     def __post_init__(self) -> None:
         check_settings(self.risk, self.failure_value, self.seed)
+        check_limits(self.max_steps, self.seconds)
         check_flag("maximize", self.maximize)
         object.__setattr__(self, "seed", int(self.seed))
 
@@ -36,6 +39,16 @@ class Problem:
     def sign(self) -> int:
         """The factor that makes higher outcomes better."""
         return 1 if self.maximize else -1
+
+    @property
+    def full_length(self) -> int:
+        """The steps of a full run; 1 in a study that has no lengths."""
+        return int(self.max_steps or 1)
+
+    @property
+    def cost_aware(self) -> bool:
+        """Whether runs are chosen with regard to their cost."""
+        return self.max_steps is not None or self.seconds is not None
 
     def gains(self, values: Tensor, tame: bool = True) -> Tensor:
         """Outcomes turned so that higher is better, with failures (NaN) filled in.
@@ -78,3 +91,11 @@ def check_settings(risk: object, failure_value: object, seed: object) -> None:
         raise InputError(f"seed must be below 2**63, got {seed}.")
     if failure_value is not None:
         check_number("failure_value", failure_value)
+
+
+def check_limits(max_steps: object, seconds: object) -> None:
+    """Refuse an invalid full length or budget."""
+    if max_steps is not None:
+        check_integer("max_steps", max_steps)
+    if seconds is not None and check_number("seconds", seconds) <= 0:
+        raise InputError(f"The budget of seconds must be positive, got {seconds!r}.")

@@ -3,23 +3,33 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from botorch_risk.acquisition import LogRiskEI
+from botorch_risk.acquisition import EffectiveCost, LogRiskEI, LogRiskEIPerCost
 from botorch_risk.acquisition.feasibility import log_feasibility
 from botorch_risk.errors import InputError, check_integer, check_number
+from botorch_risk.models import CostModel
+from botorch_risk.models.cost import cost_model_named
 from botorch_risk.models.scores import cost_of_collapses
 from botorch_risk.policies.base import Z_90, Policy
 from botorch_risk.policies.evidence import Evidence
+from botorch_risk.policies.history import History, short_length
+from botorch_risk.policies.problem import Problem
+from botorch_risk.policies.screening import ScreenedEvidence
 from botorch_risk.policies.situation import Choice, Situation
 from botorch_risk.risk import RiskMeasure
 
 # Precision matters little here: the next decision searches again.
 _ASCENT_STEPS = 10
 _BEATEN = 8  # In sd of the challenger's score.
+# This share of the leader's cost is added to every cost. Without it, configurations
+# that cost next to nothing would be run without end, however poor they are.
+_OVERHEAD = 0.02
 
 
 @dataclass(frozen=True)
@@ -32,46 +42,95 @@ class Racing(Policy):
     highest `LogRiskEI`. A visited challenger gives way to a leader that is less
     certain, or far ahead.
 
+    With `max_steps` or a budget of seconds, the challenger is chosen by its gain for
+    each unit of cost. With `max_steps`, a new one may also run short, and the early
+    part of every curve informs the model of the outcome at full length. Short runs
+    get at most half of all training, which bounds the loss where they mislead.
+
     Args:
         initial: How many configurations come from a Sobol design, with one run each.
-        leader_share: The share of all runs that the leader must have had.
+            With short runs, the first third are at full length and the rest short.
+        leader_share: The share of all runs that the leader must have had. With short
+            runs, it needs half that share of all training.
+        screen: The length of a short run, as a share of `max_steps`; 1 for none.
+        cost_model: A `CostModel` subclass, or its name.
+        beta: The weight of the cost's uncertainty.
     """
 
     initial: int = 12
     leader_share: float = 0.07
+    screen: float = 0.3
+    cost_model: type[CostModel] | str = "LogCostModel"
+    beta: float = 1.0
 
     def __post_init__(self) -> None:
         check_integer("initial", self.initial)
         if check_number("leader_share", self.leader_share, minimum=0) >= 1:
             raise InputError(f"leader_share must be below 1, got {self.leader_share}.")
+        if not 0 < check_number("screen", self.screen) <= 1:
+            raise InputError(f"screen must lie in (0, 1], got {self.screen}.")
+        object.__setattr__(
+            self, "cost_model", cost_model_named(self.cost_model).__name__
+        )
+        check_number("beta", self.beta, minimum=0)
+
+    def evidence(
+        self, problem: Problem, history: History, fits: Mapping[str, Any]
+    ) -> Evidence:
+        screen = max(1, round(self.screen * problem.full_length))
+        if short_length(screen, problem.max_steps) is None:
+            return Evidence(problem, history, fits, cost_model=self.cost_model)
+        return ScreenedEvidence(
+            problem, history, fits, cost_model=self.cost_model, screen=screen
+        )
 
     def choose(self, situation: Situation) -> Choice:
-        if choice := situation.spread_out(self.initial):
-            return choice
         evidence, history, risk = situation.evidence, situation.history, situation.risk
+        short = self.initial / 3 <= len(history.X) < self.initial
+        if choice := situation.spread_out(
+            self.initial, evidence.screen if short else None
+        ):
+            return choice
         scores, merit = evidence.scores(risk).score, self.merit(evidence, risk)
         usable = situation.runnable[evidence.visited] & evidence.succeeded
         if not (eligible := evidence.preferred(usable)).any():
-            x, _ = self._challenger(situation, scores.min(), None)
-            return Choice(x, "no leader")
+            x, steps, _ = self._challenger(situation, scores.argmin(), None)
+            return Choice(x, "no leader", steps)
         position = torch.where(eligible, merit, -math.inf).argmax()
         leader = Choice(evidence.X[position], "leader")
         row = int(evidence.visited[position])
-        if choice := self._test_for_noise(situation, row):
+        if not situation.affords(leader.x[None]):
+            return leader  # This ends the study: a race needs the leader to run too.
+        choice = self._test_for_noise(situation, row)
+        if choice and situation.affords(choice.x[None]):
             return choice
         deterministic = evidence.model.replicates.deterministic
-        share = self.leader_share * (history.finished + len(history.pending))
-        if history.count(row) < share and not deterministic:
+        share = self.leader_share / (1 if evidence.screen is None else 2)
+        if (
+            history.count(row) < share * sum(self._training(history))
+            and not deterministic
+        ):
             return leader
-        barred = history.X if deterministic else leader.x[None]
-        x, value = self._challenger(situation, scores[position], barred)
+        barred = [leader.x[None]]
+        if deterministic:
+            barred += [evidence.X, history.X[list(history.pending.values())]]
+        # Whether a short run deserves a full one shows only when it has ended.
+        barred.append(history.X[[history.pending[key] for key in history.short]])
+        x, steps, value = self._challenger(situation, position, torch.cat(barred))
         if value == -math.inf:
             return leader
-        if history.find(x) is None:
-            return Choice(x, "new")
+        if (known := history.find(x)) is None:
+            return Choice(x, "new", steps)
+        if history.screened[known] and not history.count(known):
+            return Choice(x, "promoted")
         pair = situation.model.score_belief(torch.stack([leader.x, x]), risk)
         beaten = pair.score[0] - pair.score[1] > _BEATEN * pair.sd[1]
         return leader if beaten or pair.sd[0] > pair.sd[1] else Choice(x, "challenger")
+
+    def _training(self, history: History) -> tuple[float, float]:
+        """The training begun in full runs and in short ones, counted in full runs."""
+        short = sum(history.screened) + len(history.short)
+        return history.finished + len(history.pending) - short, self.screen * short
 
     def merit(self, evidence: Evidence, risk: RiskMeasure) -> Tensor:
         belief = evidence.scores(risk)
@@ -91,7 +150,7 @@ class Racing(Policy):
         n, mean = data.count[position], belief.mean[position]
         variance = belief.variance[position]
         seen = scale * data.deepest_fall()
-        depth = scale * data.possible_fall(position)
+        depth = evidence.possible_fall(position)
         early = (12 / (n + 1).square()).clamp_max(0.5)
         chance = torch.stack([early / 5, early.maximum(1 / (n + 1))])
         likely, possible = cost_of_collapses(risk, variance.sqrt(), depth, chance)
@@ -104,16 +163,39 @@ class Racing(Policy):
         return torch.stack([mean, variance, score - likely, low, high])
 
     def _challenger(
-        self, situation: Situation, best_score: Tensor, barred: Tensor | None
-    ) -> tuple[Tensor, Tensor]:
-        improvement = LogRiskEI(situation.model, best_score, situation.risk)
-        constraints = situation.evidence.constraints
-        return situation.search(
+        self, situation: Situation, rival: Tensor, barred: Tensor | None
+    ) -> tuple[Tensor, int | None, Tensor]:
+        """The best run against a visited configuration: where, how long, its value."""
+        evidence, risk = situation.evidence, situation.risk
+        score, problem = evidence.scores(risk).score[rival], evidence.problem
+        improvement = LogRiskEI(situation.model, score, risk)
+        if problem.cost_aware:
+            costs, lengths = evidence.costs, [problem.full_length]
+            overhead = _OVERHEAD * float(costs.expected(evidence.X[rival], lengths))
+            full, short = self._training(situation.history)
+            if evidence.screen is not None and short < full:
+                lengths.append(evidence.screen)
+            improvement = LogRiskEIPerCost(
+                situation.model,
+                EffectiveCost(costs.model, self.beta, overhead),
+                score,
+                tuple(lengths),
+                risk,
+                budget=situation.budget,
+            )
+        constraints = evidence.constraints
+        x, value = situation.search(
             lambda X: improvement(X) + log_feasibility(constraints, X.squeeze(-2)),
-            self.merit(situation.evidence, situation.risk),
+            self.merit(evidence, risk),
             barred,
             steps=_ASCENT_STEPS,
         )
+        if (
+            isinstance(improvement, LogRiskEIPerCost)
+            and improvement.by_length(x).argmax()
+        ):
+            return x, evidence.screen, value
+        return x, None, value
 
     def _test_for_noise(self, situation: Situation, leader: int) -> Choice | None:
         """While all replicates agree, repeat the runs that look most like bad luck.
@@ -134,7 +216,7 @@ class Racing(Policy):
         untested = ~tested & situation.runnable[evidence.visited]
         if (untested & data.middling).any() and not (tested & data.middling).any():
             untested &= data.middling
-        elif tested.sum() >= math.log2(history.finished) - 1:
+        elif tested.sum() >= math.log2(len(data.y)) - 1:
             untested &= surprise < -3
         if not untested.any():
             return None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,8 @@ from botorch_risk.acquisition.feasibility import log_feasibility, weigh_by_feasi
 from botorch_risk.errors import InputError, check_integer, check_number
 from botorch_risk.policies.base import Z_90, Policy
 from botorch_risk.policies.evidence import Evidence
+from botorch_risk.policies.history import History
+from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.situation import Choice, Situation
 from botorch_risk.risk import RiskMeasure
 
@@ -37,9 +39,10 @@ class _RoundPolicy(Policy):
         check_number("beta", self.beta, minimum=0)
         check_integer("initial", self.initial)
 
-    @property
-    def model_options(self) -> dict[str, Any]:
-        return {"form": "plain", "beta": self.beta}
+    def evidence(
+        self, problem: Problem, history: History, fits: Mapping[str, Any]
+    ) -> Evidence:
+        return Evidence(problem, history, fits, {"form": "plain", "beta": self.beta})
 
     def merit(self, evidence: Evidence, risk: RiskMeasure) -> Tensor:
         return evidence.moments(risk).bound(-math.sqrt(self.beta))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -71,19 +72,40 @@ class Situation:
         model = self.evidence.model
         return model.expecting(history.X[rows]) if rows else model
 
-    def spread_out(self, initial: int) -> Choice | None:
+    @cached_property
+    def budget(self) -> float:
+        """The seconds left for this run and later ones."""
+        if self.evidence.problem.seconds is None:
+            return math.inf
+        return self.evidence.costs.left()
+
+    def affords(self, X: Tensor, steps: Sequence[int | None] = (None,)) -> Tensor:
+        """Which of `n x d` configurations, at which lengths, fit into the budget."""
+        if self.budget == math.inf:
+            return X.new_ones(len(X), len(steps), dtype=torch.bool)
+        full = self.evidence.problem.full_length
+        return (
+            self.evidence.costs.expected(X, [t or full for t in steps]) <= self.budget
+        )
+
+    def spread_out(self, initial: int, steps: int | None = None) -> Choice | None:
         """The next point of the study's Sobol design, while no model can choose.
 
         That is until `initial` configurations have been chosen and the runs differ.
         In a space with no new point left, it is the one with the fewest runs.
+        New points run for `steps`.
         """
         space, history, informed = self.space, self.history, self.evidence.informative
         if informed and len(history.X) >= initial:
             return None
         design = space.sample(2 * len(history.X) + 32, self.evidence.problem.seed)
+        if self.budget < math.inf:
+            options = torch.cat([design, history.X[self.runnable]])
+            if (affordable := self.affords(options)[:, 0]).any():
+                design = options[affordable]
         rows = find_rows(space.unit(design), space.unit(history.X)).tolist()
         if -1 in rows:
-            return Choice(design[rows.index(-1)], "initial")
+            return Choice(design[rows.index(-1)], "initial", steps)
         if informed:
             return None
         row = min(rows, key=lambda r: (history.given_up(r), history.count(r)))

@@ -23,7 +23,10 @@ def begin_confirmation(client: RiskClient, best: Recommendation, number: int) ->
     experiment, node = experiment_and_node(client)
     trial = experiment.new_trial(GeneratorRun([Arm(best.parameters)]))
     seed = run_seed(node.seed, trial.index)
-    store_spec(trial, RunSpec(seed, best.runs + number, None, CONFIRM))
+    store_spec(
+        trial,
+        RunSpec(seed, best.runs + number + best.short_runs, node.max_steps, CONFIRM),
+    )
     return trial.mark_running(no_runner_required=True).index
 
 
@@ -42,7 +45,7 @@ def summarise(
     experiment, node = experiment_and_node(client)
     optimizer, n = node.read(experiment).optimizer, len(values)
     problem, evidence = optimizer.problem, optimizer.evidence
-    _, searched, _ = optimizer.history.columns()
+    searched = optimizer.history.columns("value")[0][evidence.counted]
     gains = problem.gains(
         torch.cat([searched, searched.new_tensor(values)]), tame=False
     )[-n:]
@@ -53,7 +56,7 @@ def summarise(
         error = float(scores.std(correction=0)) * math.sqrt(n - 1)
         spread, up = float(gains.std()), float(stdtrit(n - 1, 0.95)) * error
         position = evidence.visited.tolist().index(optimizer.history.find(best.x))
-        depth = evidence.model.scale * evidence.model.replicates.possible_fall(position)
+        depth = evidence.possible_fall(position)
         chance = gains.new_tensor([1 / (n + 1)])
         down = math.hypot(
             up, float(cost_of_collapses(problem.risk, gains.std(), depth, chance))

@@ -6,6 +6,7 @@ import inspect
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 from ax.api.configs import (
@@ -17,8 +18,9 @@ from ax.exceptions.core import AxError
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 from tqdm.auto import tqdm
 
-from botorch_risk.ax import AdaptiveReplicationNode, RiskClient, run_spec
+from botorch_risk.ax import AdaptiveReplicationNode, CostAwareNode, RiskClient, run_spec
 from botorch_risk.errors import (
+    BudgetSpentError,
     InputError,
     NoRecommendationError,
     check_flag,
@@ -44,8 +46,10 @@ ParameterConfig = RangeParameterConfig | ChoiceParameterConfig | DerivedParamete
 def tune(
     train: Train,
     parameters: Sequence[ParameterConfig],
-    runs: int = 100,
+    runs: int | None = None,
     *,
+    max_steps: int | None = None,
+    seconds: float | None = None,
     risk: RiskMeasure = DEFAULT_RISK,
     policy: Policy | None = None,
     seed: int = 0,
@@ -64,7 +68,11 @@ def tune(
         train: `train(parameters, seed)` gives a number or a `Curve`. If it has the
             methods `check` and `snippet`, as `SB3Trainer` does, they are used.
         parameters: Ax's parameter configs.
-        runs: How many times to train.
+        runs: How many times to train; by default 100, or as `seconds` allows.
+        max_steps: The full training length. With it, `train(parameters, seed, steps)`
+            is also told how long to train, and poor configurations get short runs.
+        seconds: A budget for the summed training time of the search. No run starts
+            that is expected to overshoot it.
         risk: How the runs of a configuration are scored.
         policy: How runs are chosen.
         seed: Decides every suggestion and the seed of every run.
@@ -80,20 +88,26 @@ def tune(
         NoRecommendationError: If all runs fail, or the first ten and five
             configurations do. It shows the first traceback.
     """
-    if check_integer("runs", runs) + check_integer("confirm", confirm, 0) > MAX_RUNS:
+    check_integer("confirm", confirm, 0)
+    if runs is None and seconds is None:
+        runs = 100
+    if runs is not None and check_integer("runs", runs) + confirm > MAX_RUNS:
         raise InputError(
             f"A study holds at most {MAX_RUNS} runs, got {runs + confirm}."
         )
-    node = AdaptiveReplicationNode(risk, policy, seed, failure_value=failure_value)
-    _check_learner(train, parameters)
+    node = AdaptiveReplicationNode
+    if max_steps is not None or seconds is not None:
+        node = partial(CostAwareNode, max_steps, cost_metric=SECONDS, seconds=seconds)
+    node = node(risk, policy, seed, failure_value=failure_value)
+    _check_learner(train, parameters, max_steps)
     with _quiet_ax():
         client = _new_client(parameters, parameter_constraints, maximize)
         client.set_generation_strategy(GenerationStrategy(nodes=[node]))
         study = Study(client, getattr(train, "snippet", None))
         try:
-            bar = tqdm(total=runs + confirm, unit="run", disable=not progress)
+            bar = tqdm(total=runs and runs + confirm, unit="run", disable=not progress)
             with bar, _interruptible(study):
-                _search(study, train, runs, bar)
+                _search(study, train, runs or MAX_RUNS - confirm, bar)
                 _confirm(study, train, confirm, bar)
             if progress:
                 print(study)
@@ -107,7 +121,10 @@ def tune(
 def _search(study: Study, train: Train, runs: int, bar: tqdm) -> None:
     errors = []
     for count in range(1, runs + 1):
-        ((index, parameters),) = study.client.get_next_trials(max_trials=1).items()
+        try:
+            ((index, parameters),) = study.client.get_next_trials(max_trials=1).items()
+        except BudgetSpentError:
+            return
         done = _train(study, train, index, parameters)
         if done.error is not None:
             errors.append(done.error)
@@ -138,7 +155,7 @@ def _confirm(study: Study, train: Train, runs: int, bar: tqdm) -> None:
 def _train(
     study: Study, train: Train, index: int, parameters: Mapping[str, Any]
 ) -> Attempt:
-    done = attempt(train, dict(parameters), run_spec(study.client, index).seed)
+    done = attempt(train, dict(parameters), run_spec(study.client, index))
     record(study.client, index, done)
     return done
 
@@ -169,7 +186,9 @@ def _status(study: Study, failed: int) -> str:
     return ", ".join(parts)
 
 
-def _check_learner(train: Any, parameters: Sequence[ParameterConfig]) -> None:
+def _check_learner(
+    train: Any, parameters: Sequence[ParameterConfig], max_steps: int | None
+) -> None:
     if not isinstance(parameters, Sequence) or not all(
         isinstance(parameter, ParameterConfig) for parameter in parameters
     ):
@@ -181,10 +200,15 @@ def _check_learner(train: Any, parameters: Sequence[ParameterConfig]) -> None:
         raise InputError(
             f"Rename the parameters {taken}: each run has its own {taken}."
         )
+    names = ["parameters", "seed"] + ["steps"] * (max_steps is not None)
     try:
-        inspect.signature(train).bind({}, 0)
+        inspect.signature(train).bind(*names)
     except TypeError as error:
-        raise InputError(f"train must take (parameters, seed): {error}") from None
+        raise InputError(f"train must take ({', '.join(names)}): {error}") from None
+    if max_steps is not None and getattr(train, "steps", max_steps) != max_steps:
+        raise InputError(
+            f"max_steps is {max_steps}, but train runs {train.steps} in full."
+        )
     if hasattr(train, "check"):
         train.check(parameters)
 

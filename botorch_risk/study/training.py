@@ -13,9 +13,9 @@ from ax.api.client import Client
 from ax.core.trial import Trial
 
 from botorch_risk.errors import InputError
-from botorch_risk.runs import Curve, outcome_of
+from botorch_risk.runs import Curve, RunSpec, outcome_of
 
-Train = Callable[[dict[str, Any], int], float | Curve]
+Train = Callable[..., float | Curve]
 
 OBJECTIVE, SECONDS = "value", "seconds"
 
@@ -39,11 +39,12 @@ class Attempt:
     malformed: bool = False
 
 
-def attempt(train: Train, parameters: dict[str, Any], seed: int) -> Attempt:
+def attempt(train: Train, parameters: dict[str, Any], spec: RunSpec) -> Attempt:
     """Train once. An exception or a divergence is a failed run, not an error."""
+    length = () if spec.steps is None else (spec.steps,)
     start = time.perf_counter()
     try:
-        result = train(parameters, seed)
+        result = train(parameters, spec.seed, *length)
     except Exception:
         return Attempt(time.perf_counter() - start, error=traceback.format_exc())
     seconds = time.perf_counter() - start

@@ -1,0 +1,1 @@
+"""Benchmarks of tuning on learning curves, where runs differ in cost."""

@@ -1,0 +1,97 @@
+"""The generation node that also chooses how long each trial trains."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from ax.core.generator_run import GeneratorRun
+from ax.exceptions.core import OptimizationComplete
+from ax.generation_strategy.transition_criterion import TransitionCriterion
+
+from botorch_risk.ax.node import AdaptiveReplicationNode
+from botorch_risk.errors import BudgetSpentError, InputError
+from botorch_risk.policies import Policy
+from botorch_risk.policies.problem import check_limits
+from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
+
+
+class _Spent(BudgetSpentError, OptimizationComplete):
+    """A spent budget, in the form on which Ax's own loops end."""
+
+
+class CostAwareNode(AdaptiveReplicationNode):
+    """Chooses a configuration, a training length and a seed, by gain for the cost.
+
+    `run_spec(client, index).steps` is the length. Report the learning curve as the
+    objective's progressions, and what the run cost as `cost_metric`.
+
+    Args:
+        max_steps: The full training length. With None, every run is a full one.
+        risk: How the runs of a configuration are scored.
+        policy: `Racing` or `BOIL`. The other policies train at full length.
+        seed: Decides every suggestion and the seed of every run.
+        cost_metric: The metric that holds a run's cost. With None, it costs its steps.
+        seconds: A budget for the sum of that metric over all trials. When the next run
+            is expected to overshoot it, asking raises a `BudgetSpentError`, which is
+            also Ax's `OptimizationComplete`.
+        failure_value: As in `AdaptiveReplicationNode`.
+        name: The node's name in its strategy.
+        transition_criteria: When to hand over to another node.
+
+    Example:
+        >>> CostAwareNode(max_steps=100_000, seconds=3600).plug_into(client)
+    """
+
+    def __init__(
+        self,
+        max_steps: int | None,
+        risk: RiskMeasure = DEFAULT_RISK,
+        policy: Policy | None = None,
+        seed: int = 0,
+        *,
+        cost_metric: str | None = "seconds",
+        seconds: float | None = None,
+        failure_value: float | None = None,
+        name: str = "CostAware",
+        transition_criteria: Sequence[TransitionCriterion] | None = None,
+    ) -> None:
+        check_limits(max_steps, seconds)
+        if max_steps is None and seconds is None:
+            raise InputError("CostAwareNode needs max_steps, seconds or both.")
+        if not isinstance(cost_metric, str) and (cost_metric, seconds) != (None, None):
+            raise InputError(f"cost_metric must name a metric, got {cost_metric!r}.")
+        self.max_steps = None if max_steps is None else int(max_steps)
+        self.seconds = None if seconds is None else float(seconds)
+        self.cost_metric = cost_metric
+        super().__init__(
+            risk,
+            policy,
+            seed,
+            failure_value=failure_value,
+            name=name,
+            transition_criteria=transition_criteria,
+        )
+
+    def gen(self, **keywords: Any) -> GeneratorRun:
+        try:
+            return super().gen(**keywords)
+        except BudgetSpentError as error:
+            raise _Spent(str(error)) from None
+
+    def new_trial_limit(self, raise_generation_errors: bool = False) -> int:
+        """Near the budget's end, only as many trials at once as are sure to fit.
+
+        Ax would drop a whole batch whose last trial did not.
+        """
+        limit = super().new_trial_limit(raise_generation_errors)
+        if self.seconds is None:
+            return limit
+        optimizer = self.read(self.experiment).optimizer
+        costs, full = optimizer.evidence.costs, optimizer.problem.full_length
+        if (left := costs.left()) == math.inf:
+            return limit
+        dearest = costs.expected(optimizer.space.sample(256, self.seed), [full]).max()
+        fitting = max(1, int(left / dearest))
+        return fitting if limit < 0 else min(limit, fitting)

@@ -1,0 +1,70 @@
+"""The level early in training, as a guide to the level at the end.
+
+The final level is `slope * early level + a GP of its own`. With the early level at its
+posterior, that is again a GP: the recursive form of co-kriging (Kennedy and O'Hagan,
+2000; Le Gratiet, 2013).
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from botorch_risk.models.core import Embedded, Factor, Prior
+
+_SETTLED = 0.25
+
+
+@dataclass(frozen=True)
+class Guide:
+    """The posterior of the early level, in its own standardised units.
+
+    Attributes:
+        level: That posterior.
+        centre: The early level of the average configuration run at full length.
+        own: The variance of its own effects.
+        noise: The typical variance between early values of one configuration.
+    """
+
+    level: Factor
+    centre: Tensor
+    own: Tensor
+    noise: Tensor
+
+    def added_to(self, rest: Prior, slope: Tensor) -> Prior:
+        """The prior of the final level.
+
+        A point embeds as the two parts of `rest`, the two of the early GP, its
+        whitened covariance with the early data, and its early mean and variance.
+        """
+        early, weight = self.level.prior, slope.square()
+
+        def embed(U: Tensor) -> Embedded:
+            points = early.embed(U)
+            mean, whitened = self.level.project(points)
+            variance = (early.variance(points) - whitened.square().sum(-1)).clamp_min(0)
+            moments = torch.stack([mean - self.centre, variance], dim=-1)
+            return *rest.embed(U), *points, whitened, moments
+
+        def covariance(A: Embedded, B: Embedded) -> Tensor:
+            unknown = early.covariance(A[2:4], B[2:4]) - A[4] @ B[4].mT
+            return rest.covariance(A, B).addcmul(unknown, weight)
+
+        return Prior(
+            lambda A: slope * A[5][..., 0],
+            embed,
+            covariance,
+            lambda A: rest.variance(A) + weight * A[5][..., 1],
+        )
+
+    def revealed(self, points: Embedded, slope: Tensor) -> Tensor:
+        """How much of the final level's variance one early value removes.
+
+        Where the early level is known far better than one value could tell it, this
+        fades: more of them there would only put off the full run that has to decide.
+        """
+        variance = points[5][..., 1]
+        share = variance / (variance + self.noise)
+        return slope.square() * variance * share * (share / _SETTLED).clamp_max(1)

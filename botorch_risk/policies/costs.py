@@ -1,0 +1,100 @@
+"""What a study's runs have cost, what more would, and what is left of its budget."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from botorch_risk.errors import InputError
+from botorch_risk.models import CostModel
+from botorch_risk.policies.fits import refit
+from botorch_risk.policies.history import History
+from botorch_risk.policies.problem import Problem
+from botorch_risk.tensors import with_column
+
+
+class _LengthCost(CostModel):
+    """Where no run was timed, a run costs its length."""
+
+    def moments(self, Z: Tensor) -> tuple[Tensor, Tensor]:
+        return Z[..., -1], torch.zeros_like(Z[..., -1])
+
+    def mean_joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        return X[..., -1], self.run_variance(X).diag_embed()
+
+    def run_variance(self, X: Tensor) -> Tensor:
+        return torch.zeros_like(X[..., -1])
+
+
+class Costs:
+    """A model of cost at (configuration, steps), and the seconds spent.
+
+    Failed runs are paid for, but teach the model nothing: a crash is quick, and that
+    must not make its region look like a bargain.
+
+    Args:
+        problem: The study's settings.
+        history: Its runs.
+        kind: The class of the model.
+        fits: The study's hyperparameters, which gain the model's.
+
+    Attributes:
+        model: The model. If not `timed`, its unit is the step.
+        timed: Whether a run that succeeded has a known cost.
+    """
+
+    def __init__(
+        self,
+        problem: Problem,
+        history: History,
+        kind: type[CostModel],
+        fits: dict[str, Any],
+    ) -> None:
+        self.problem, self.history, space = problem, history, problem.space
+        rows, values, steps, seconds = history.columns(
+            "configuration", "value", "steps", "seconds"
+        )
+        steps = steps.nan_to_num(problem.full_length)
+        Z = torch.cat([history.X[rows], steps[:, None]], dim=1)
+        lengths = Z.new_tensor([[0], [problem.full_length]])
+        bounds = torch.cat([space.bounds, lengths], dim=1)
+        succeeded = ~values.isnan()
+        known = succeeded & (seconds > 0)
+        self.timed = bool(known.any())
+        self.model: CostModel = _LengthCost(bounds[1:], lengths[0] + 1, bounds)
+        if self.timed:
+            self.model = kind(
+                Z[known], seconds[known], bounds, categorical=space.categorical
+            )
+            if list(self.model.parameters()):
+                fits["cost"] = refit(
+                    self.model, self.model, fits.get("cost"), int(known.sum()), 1.0
+                )
+        self._spent, self._untimed = seconds.nansum(), Z[succeeded & seconds.isnan()]
+
+    def expected(self, X: Tensor, steps: Sequence[float]) -> Tensor:
+        """The `n x lengths` expected costs of `n x d` configurations."""
+        mean = self.model.moments(with_column(X, steps))[0]
+        return self.model.positive(mean[..., None])
+
+    def left(self) -> float:
+        """The budget less what finished runs took, and pending ones are expected to."""
+        history, problem = self.history, self.problem
+        if problem.seconds is None:
+            return math.inf
+        if not self.timed:
+            if len(self._untimed):
+                raise InputError(
+                    "A budget of seconds needs the cost of each run, and none of the "
+                    f"{len(self._untimed)} so far has reported one."
+                )
+            return math.inf if self._spent < problem.seconds else 0.0
+        steps = [history.short.get(key, problem.full_length) for key in history.pending]
+        X = history.X[list(history.pending.values())]
+        Z = torch.cat([self._untimed, torch.cat([X, X.new_tensor(steps)[:, None]], 1)])
+        owed = self.model.positive(self.model.moments(Z)[0][:, None]).sum()
+        return problem.seconds - float(self._spent + owed)

@@ -1,0 +1,96 @@
+"""Evidence for BOIL, in which runs of every length count."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_left
+from collections.abc import Mapping
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from botorch_risk.models import LearningCurveGP
+from botorch_risk.models.posterior import GaussianModel
+from botorch_risk.policies.evidence import Evidence
+from botorch_risk.policies.fits import refit
+from botorch_risk.runs import Curve
+from botorch_risk.tensors import with_column
+
+
+class _AtFullLength(GaussianModel):
+    """The last value of the curve, as a model of the configuration alone."""
+
+    def __init__(self, curves: LearningCurveGP) -> None:
+        super().__init__()
+        self.curves = curves.uncompressed()
+
+    def mean_joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        return self.curves.mean_joint(
+            with_column(X, [self.curves.max_steps])[..., 0, :]
+        )
+
+    def run_variance(self, X: Tensor) -> Tensor:
+        return self.curves.run_variance(X)
+
+
+class CurveEvidence(Evidence):
+    """Counts runs of every length, in one `LearningCurveGP`."""
+
+    def __init__(
+        self, *arguments: Any, curve_options: Mapping[str, Any], **keywords: Any
+    ) -> None:
+        super().__init__(*arguments, **keywords)
+        self._curve_options = curve_options
+
+    @property
+    def counted(self) -> Tensor:
+        return torch.ones_like(self.final)
+
+    @cached_property
+    def curves(self) -> LearningCurveGP:
+        """The model, with the points that were added at earlier decisions."""
+        space, history = self.problem.space, self.history
+        model = LearningCurveGP(
+            history.X[self._configuration],
+            self._as_gains(),
+            self.problem.full_length,
+            space.bounds,
+            categorical=space.categorical,
+            **self._curve_options,
+        )
+        last = self.fits.get("curves")
+        if last is not None:
+            model.restore(last["added"], last["considered"])
+        kept = refit(model, model, last, self.finished, 1.0)
+        model.augment()
+        self.fits["curves"] = kept | {"added": model.added, "considered": self.finished}
+        return model
+
+    @cached_property
+    def outcome(self) -> GaussianModel:
+        return _AtFullLength(self.curves)
+
+    def _fit_objective(self) -> None:
+        _ = self.curves
+
+    def possible_fall(self, position: int) -> Tensor:
+        mean = self.outcome.mean_joint(self.X[position, None])[0][0]
+        return (mean - self.gains.min()).clamp_min(0)
+
+    def _as_gains(self) -> list[Curve]:
+        """Higher is better, and a failed run ends on its stand-in at full length."""
+        full, runs = self.problem.full_length, []
+        points = self.history.points(full)
+        for failed, (steps, values) in zip(
+            self._values.isnan().tolist(), points, strict=True
+        ):
+            if failed:
+                end = bisect_left(steps, full)
+                steps, values = [*steps[:end], full], [*values[:end], math.nan]
+            runs.append((steps, values))
+        flat = self._values.new_tensor([v for _, values in runs for v in values])
+        gains = iter(self.problem.gains(flat).tolist())
+        return [Curve(steps, list(islice(gains, len(steps)))) for steps, _ in runs]

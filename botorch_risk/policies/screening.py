@@ -1,0 +1,60 @@
+"""Evidence in which the early part of every curve guides the model of the outcome."""
+
+from __future__ import annotations
+
+import math
+from bisect import bisect_right
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from botorch_risk.models import HeteroscedasticGP
+from botorch_risk.policies.evidence import Evidence
+from botorch_risk.policies.history import ROUNDING
+
+
+class ScreenedEvidence(Evidence):
+    """Also models each run's value after `screen` steps, where short runs end."""
+
+    screen: int
+
+    def __init__(self, *arguments: Any, screen: int, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self.screen = screen
+
+    @cached_property
+    def guide(self) -> HeteroscedasticGP | None:
+        """The model of the early values, once they differ."""
+        if self._early is None:
+            return None
+        return self.fit("early", *self._early)
+
+    @cached_property
+    def informative(self) -> bool:
+        return bool(self.succeeded.any()) and (self.varied or self._early is not None)
+
+    @cached_property
+    def _early(self) -> tuple[Tensor, None, Tensor] | None:
+        """The early gain of each run (NaN if unknown), and which runs failed early."""
+        values = self._values.new_tensor(
+            [
+                self._at_screen(*points)
+                for points in self.history.points(self.problem.full_length)
+            ]
+        )
+        failed = values.isnan() & self._values.isnan()
+        known = ~values.isnan() | failed
+        if values.isnan().all():
+            return None
+        gains = torch.full_like(values, math.nan)
+        gains[known] = self.problem.gains(values[known])
+        return (
+            (gains, None, failed) if gains[known].min() < gains[known].max() else None
+        )
+
+    def _at_screen(self, steps: list[float], values: list[float]) -> float:
+        """The last value up to the screening length, unless it is far short of that."""
+        last = bisect_right(steps, self.screen * (1 + ROUNDING)) - 1
+        return values[last] if last >= 0 and steps[last] > self.screen / 2 else math.nan

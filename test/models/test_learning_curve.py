@@ -1,0 +1,148 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from gpytorch.kernels import MaternKernel
+
+from botorch_risk import Curve, InputError
+from botorch_risk.models import HeteroscedasticGP, LearningCurveGP, fit_model
+from botorch_risk.models.curves import as_table
+from test.helpers import SINE_BOUNDS, column, learning, sine_runs
+
+XS = [0.1, 0.3, 0.3, 0.6, 0.8, 1.1, 1.5, 1.9]
+
+
+def curves(scale=1.0, offset=0.0):
+    runs = [learning(x, seed, 40 + 30 * (seed % 3)) for seed, x in enumerate(XS)]
+    return [Curve(c.steps, [scale * v + offset for v in c.values]) for c in runs]
+
+
+def fitted(data=None, device="cpu", **options):
+    X = column(*XS, device=device)
+    return fit_model(LearningCurveGP(X, data or curves(), 100, SINE_BOUNDS, **options))
+
+
+def kernel(model, A, B):
+    """The product kernel, from GPyTorch's."""
+    gp, product = model.gp, model.gp.log_outputscale.exp().item()
+    for dim, (width, log) in enumerate(
+        [(2, gp.log_lengthscale), (100, gp.log_timescale)]
+    ):
+        matern = MaternKernel().double()
+        matern.lengthscale = width * log.exp().item()
+        product = product * matern(A[:, [dim]], B[:, [dim]]).to_dense().detach().numpy()
+    return product
+
+
+def test_the_posterior_is_a_gp_on_logistically_weighted_curves(device):
+    model = fitted(device=device)
+    new = torch.tensor([[0.25, 100], [1.0, 35], [0.3, 70]], dtype=torch.float64)
+    posterior = model.posterior(new.to(device))
+    gp, Z, y = model.cpu().gp, [], []
+    for x, curve, used in zip(XS, curves(), model.used, strict=True):
+        t = np.array(curve.steps)
+        weights = 1 / (
+            1
+            + np.exp(-gp.log_growth.exp().item() * (0.12 * t - 6 - gp.midpoint.item()))
+        )
+        for point in used.nonzero().flatten().tolist():
+            Z.append([x, t[point]])
+            y.append(
+                np.average(curve.values[: point + 1], weights=weights[: point + 1])
+            )
+    Z, y = torch.tensor(Z), np.array(y)
+    K = kernel(model, Z, Z) + gp.noise.item() * np.eye(len(y))
+    gain = np.linalg.solve(K, kernel(model, Z, new)).T
+    level = y.mean() + y.std() * gp.constant.item()
+    variance = np.diag(kernel(model, new, new) - gain @ kernel(model, Z, new)) * y.var()
+    np.testing.assert_allclose(
+        posterior.mean[:, 0].cpu(), level + gain @ (y - level), 1e-5
+    )
+    np.testing.assert_allclose(posterior.variance[:, 0].cpu(), variance, 1e-4)
+    assert gp.midpoint != 0 and gp.log_growth != 0
+
+
+@pytest.mark.parametrize("threshold", [5.0, 9.0, 15.0])
+def test_augmentation_stops_at_the_condition_number(threshold):
+    model = LearningCurveGP(
+        column(*XS), curves(), 100, SINE_BOUNDS, log_condition=threshold
+    )
+    ends = np.linalg.cond(kernel(model, model.train_Z, model.train_Z))
+    assert model.augment() == len(model.added) > 0
+    # Later curves' ends come on top, so look at the first curve's points alone.
+    first = model.train_Z[model.train_Z[:, 0] == XS[0]]
+    assert np.log(np.linalg.cond(kernel(model, first, first))) <= threshold
+    assert np.linalg.cond(kernel(model, model.train_Z, model.train_Z)) > ends
+    assert len(model.added) < sum(len(curve.steps) - 1 for curve in curves())
+
+
+def test_augmentation_takes_the_least_certain_point_first():
+    model = LearningCurveGP(
+        column(0.3), [learning(0.3, 0)], 100, SINE_BOUNDS, max_added=2
+    )
+    model.augment()
+    assert model.train_Z[:, 1].tolist() in ([10, 50, 100], [10, 60, 100])
+
+
+def test_units_and_offsets_do_not_matter():
+    Z = torch.tensor([[0.25, 100], [1.3, 50]], dtype=torch.float64)
+    plain, moved = fitted(), fitted(curves(1e3, -1e5))
+    for a, b in [(plain, moved), (plain.uncompressed(), moved.uncompressed())]:
+        torch.testing.assert_close(
+            1e3 * a.posterior(Z).mean - 1e5, b.posterior(Z).mean, rtol=0, atol=1
+        )
+    assert plain.added == moved.added
+
+
+def test_the_uncompressed_view_predicts_the_value_itself():
+    Z = torch.tensor([[0.3, 100]], dtype=torch.float64)
+    value = fitted().uncompressed().posterior(Z).mean.item()
+    assert value == pytest.approx(curves()[2].final, abs=0.2)
+
+
+def test_gaps_are_dropped_and_long_curves_averaged():
+    gappy = Curve([0, 5, 20, 60], [9, 1, math.nan, 3])
+    steps, means, values = as_table([gappy, Curve(range(1, 81), range(80))], 80)
+    assert steps[0, :3].tolist() == [5, 60, 60] and means[0, :3].tolist() == [1, 3, 3]
+    assert steps[1].tolist() == list(range(2, 81, 2))
+    assert means[1, -1] == 78.5 and values[1, -1] == 79
+
+
+@pytest.mark.parametrize(
+    ("curve", "cause"),
+    [
+        (Curve([1, 2], [1, math.nan]), "diverged"),
+        (Curve([101], [1]), "outside"),
+        (3.0, "Curve"),
+    ],
+)
+def test_bad_curves_are_refused(curve, cause):
+    with pytest.raises(InputError, match=cause):
+        LearningCurveGP(column(0.5), [curve], 100)
+
+
+def test_a_guided_gp_is_co_kriging(device):
+    """The final level is slope * early level + its own GP, conditioned by hand."""
+    X, Y = sine_runs(device=device)
+    early = fit_model(HeteroscedasticGP(X, Y / 2, bounds=SINE_BOUNDS))
+    full = X[:, 0] > 0.6
+    model = fit_model(
+        HeteroscedasticGP(X[full], Y[full], bounds=SINE_BOUNDS, guide=early)
+    )
+    data, new = model.replicates, column(0.25, 0.5, 1.7, device=device)
+    n, both = len(data.U), torch.cat([2 * data.U, new])
+    mean, covariance = early.mean_joint(both)
+    slope = model.form.gp.log_slope.exp() / early.scale
+    prior = slope * (mean - mean[:n].mean())
+    K = slope**2 * covariance + model.form.gp.prior().kernel(both / 2)
+    gain = torch.linalg.solve(
+        K[:n, :n] + model._solution.level.noise.diag(), K[:n, n:]
+    ).T
+    expected = model.offset + model.scale * (prior[n:] + gain @ (data.mean - prior[:n]))
+    mean, covariance = model.mean_joint(new)
+    torch.testing.assert_close(mean, expected)
+    torch.testing.assert_close(
+        covariance, model.scale**2 * (K[n:, n:] - gain @ K[:n, n:])
+    )
+    assert mean[0] > 0.6  # The peak at 0.25 was seen in short runs alone.

@@ -1,0 +1,171 @@
+"""Racing and BOIL in studies with training lengths and costs."""
+
+import math
+import pickle
+
+import pytest
+import torch
+
+from botorch_risk import (
+    BudgetSpentError,
+    Curve,
+    InputError,
+    NoRecommendationError,
+    RiskAverseOptimizer,
+)
+from botorch_risk.models import BayesianRidgeCost
+from botorch_risk.policies import BOIL, RAHBO, Racing
+from test.helpers import SINE_BOUNDS, column, drive_curves, learning, noise, sine
+
+BOTH = pytest.mark.parametrize(
+    "policy", [Racing(), BOIL(BayesianRidgeCost)], ids=["racing", "boil"]
+)
+GRID = torch.linspace(0, 2, 41, dtype=torch.float64)[:, None]
+
+
+def new(policy=None, **keywords):
+    return RiskAverseOptimizer(
+        SINE_BOUNDS, policy=policy, **{"max_steps": 100, **keywords}
+    )
+
+
+def test_racing_screens_promotes_and_replicates_the_quiet_peak(device):
+    optimizer = new(device=device)
+    runs = drive_curves(optimizer, learning, 50)
+    best = optimizer.recommend()
+    assert best.x.item() == pytest.approx(0.25, abs=0.1)
+    assert best.mean == pytest.approx(0.89, abs=0.2) and best.observed == 1
+    assert {run.steps for run in runs} == {30, 100}
+    assert all(run.replicate == 0 for run in runs if run.steps == 30)
+    assert any(run.reason == "promoted" and run.replicate == 1 for run in runs)
+
+
+def test_racing_finds_a_slow_starter_when_early_values_mislead():
+    def crossing(x, seed, steps):
+        final = -((float(x) - 1.5) ** 2) + 0.02 * noise(seed)
+        return Curve([30, 100], [-final - 3, final]) if steps == 100 else -final - 3
+
+    optimizer = new(candidates=GRID)
+    drive_curves(optimizer, crossing, 50)
+    assert optimizer.recommend().x.item() == pytest.approx(1.5, abs=0.2)
+
+
+def test_a_short_run_is_never_taken_for_a_full_one():
+    optimizer = new()
+    optimizer.tell([0.5], Curve([10, 30], [50, 99]))
+    with pytest.raises(NoRecommendationError, match="full length"):
+        optimizer.recommend()
+    optimizer.tell([1.0], Curve([30, 99], [1, 2]))
+    optimizer.tell([1.0], 77.0, steps=30)
+    best = optimizer.recommend()
+    assert (best.x.item(), best.values, best.short_runs) == (1.0, (2.0,), 1)
+
+
+def test_boil_finds_a_peak_and_says_how_much_it_extrapolates(device):
+    optimizer = new(BOIL(), device=device)
+    for seed, x in enumerate([0.1, 0.25, 0.5, 0.75]):
+        optimizer.tell([x], learning(x, seed, 40))
+    best = optimizer.recommend()
+    assert (best.x.item(), best.runs, best.observed) == (0.25, 0, 0.4)
+    assert "extrapolated from 40%" in str(best) and 0 <= best.chance(0) <= 1
+    runs = drive_curves(optimizer, learning, 16)
+    assert len({run.steps for run in runs}) > 3
+    assert math.sin(2 * math.pi * optimizer.recommend().x.item()) > 0.8
+
+
+@BOTH
+def test_units_of_outcome_steps_and_seconds_and_the_direction_do_not_matter(policy):
+    def mirrored(x, seed, steps):
+        curve = learning(x, seed, steps // 50)
+        values = [500 - 100 * value for value in curve.values]
+        return Curve([50 * step for step in curve.steps], values, curve.seconds * unit)
+
+    unit = 1e3 if isinstance(policy, Racing) else 1  # Ridge's priors have units.
+    plain = drive_curves(new(policy, candidates=GRID), learning, 20)
+    other = new(policy, candidates=GRID, max_steps=5000, maximize=False)
+    assert [(r.x.item(), 50 * r.steps) for r in plain] == [
+        (r.x.item(), r.steps) for r in drive_curves(other, mirrored, 20)
+    ]
+
+
+@BOTH
+def test_gaps_are_skipped_and_a_nan_tail_is_a_failure(policy):
+    def ragged(x, seed, steps):
+        x = float(x)
+        if x > 1:  # Far better at first, and then it diverges.
+            tail = 50.0 if steps < 40 else math.nan
+            return Curve([3, min(steps, 60)], [40, tail], 0.01)
+        values = [math.nan, sine(x, seed) - 1, math.inf, sine(x, seed)]
+        return Curve([0, steps / 7, steps / 3, steps], values, steps)
+
+    optimizer = new(policy, candidates=GRID)
+    drive_curves(optimizer, ragged, 50)
+    assert optimizer.recommend().x.item() <= 1
+    failed = [result for result in optimizer.history.log if math.isnan(result.value)]
+    assert failed and all(result.final for result in failed)
+
+
+@BOTH
+def test_pending_runs_spread_out_and_a_copy_makes_the_same_choice(policy):
+    optimizer = new(policy)
+    drive_curves(optimizer, learning, 14)
+    runs = [optimizer.ask_run() for _ in range(8)]
+    assert len({run.seed for run in runs}) == 8 and len({r.x.item() for r in runs}) > 3
+    for run in reversed(runs):
+        optimizer.tell(run, learning(run.x, run.seed, run.steps))
+    copy = pickle.loads(pickle.dumps(optimizer))
+    optimizer.recommend()
+    ours, theirs = optimizer.ask_run(), copy.ask_run()
+    assert (ours.x, ours.steps) == (theirs.x, theirs.steps)
+
+
+@pytest.mark.parametrize("policy", [Racing(), BOIL(), RAHBO(2)], ids=str)
+@pytest.mark.parametrize("budget", [5, 30])
+def test_the_budget_is_nearly_spent_and_not_overshot(policy, budget):
+    optimizer = new(policy, seconds=budget, candidates=GRID)
+    with pytest.raises(BudgetSpentError, match="are left"):
+        drive_curves(optimizer, learning, 200)
+    assert budget - 3.5 < sum(r.seconds for r in optimizer.history.log) < budget * 1.03
+    assert not optimizer.history.pending
+
+
+def test_pending_runs_count_against_the_budget():
+    optimizer = new(seconds=20, max_steps=None)
+    for x in (0.2, 0.8, 1.4, 1.9):
+        optimizer.tell([x], x, seconds=3)
+    with pytest.raises(BudgetSpentError):
+        for _ in range(4):
+            optimizer.ask_run()
+    assert len(optimizer.history.pending) == 2
+
+
+@pytest.mark.parametrize("cheap", [0, 1])
+def test_of_two_equal_challengers_the_cheaper_runs(cheap):
+    optimizer = new(
+        Racing(initial=1), candidates=column(0, 1, 2), max_steps=None, seconds=1e9
+    )
+    for value in (-0.5, 0.5):
+        optimizer.tell([0], value, seconds=1e4 if cheap else 1e-3)
+        optimizer.tell([2], value, seconds=1e-3 if cheap else 1e4)
+    for value in [0.1, 0.3] * 10:
+        optimizer.tell([1], value, seconds=1)
+    assert optimizer.ask().item() == 2 * cheap
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: new(BOIL(), max_steps=None), "needs max_steps"),
+        (lambda: new(max_steps=0), "max_steps"),
+        (lambda: new(seconds=0), "seconds"),
+        (lambda: new().ask(), "ask_run"),
+        (lambda: new().tell([1], 1.0, steps=101), "max_steps"),
+        (lambda: Racing(screen=0), "screen"),
+        (lambda: BOIL("Linear"), "LogCostModel"),
+        (lambda: BOIL(beta=-1), "beta"),
+        (lambda: drive_curves(new(seconds=9), lambda *_: 1.0, 2), "cost of each run"),
+    ],
+)
+def test_bad_input_is_refused(call, cause):
+    with pytest.raises(InputError, match=cause):
+        call()
