@@ -20,7 +20,7 @@ class Groups:
     def of_rows(cls, weight: Tensor) -> Groups:
         """One distribution for each row of `size x m` probabilities, flattened."""
         size, m = weight.shape
-        index = torch.arange(size, device=weight.device).repeat_interleave(m)
+        index = torch.arange(size * m, device=weight.device) // m
         return cls(index, weight.flatten(), size)
 
     def mean(self, values: Tensor) -> Tensor:
@@ -28,6 +28,10 @@ class Groups:
         return values.new_zeros(self.size).index_add(
             0, self.index, self.weight * values
         )
+
+    def spread(self, values: Tensor) -> Tensor:
+        """One value for each distribution, repeated for each of its outcomes."""
+        return values.index_select(0, self.index)  # Its gradient is quicker than []'s.
 
     def quantile(self, values: Tensor, level: float) -> Tensor:
         """The lowest value of each distribution with `level` at or below it."""

@@ -5,11 +5,13 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from botorch_risk.devices import AUTO, check_device, cuda_pays, missing
 from botorch_risk.errors import (
     BudgetSpentError,
     InputError,
@@ -43,7 +45,8 @@ class RiskAverseOptimizer:
             `steps` say, and are chosen by their gain for each unit of cost.
         seconds: A budget for the summed seconds of all runs. With it too, runs are
             chosen with regard to cost.
-        device: Where to compute; by default, where `bounds` is.
+        device: Where to compute; by default, where `bounds` is. "auto" moves the work
+            to CUDA once the study is large enough, but not the results.
 
     Example:
         >>> optimizer = RiskAverseOptimizer([[0.0], [2.0]])
@@ -67,9 +70,11 @@ class RiskAverseOptimizer:
         seconds: float | None = None,
         device: torch.device | str | None = None,
     ) -> None:
-        if isinstance(bounds, Space) and device is not None:
-            raise InputError("Give the device to the Space, not beside it.")
-        space = bounds if isinstance(bounds, Space) else Space(bounds, device=device)
+        self._auto = (device := check_device(device)) == AUTO
+        space = bounds if isinstance(bounds, Space) else Space(bounds)
+        if device is not None and not self._auto:
+            space = space.to(device)
+        self._home = space.device
         self.space = space if candidates is None else space.among(candidates)
         self.problem = Problem(
             self.space, risk, maximize, failure_value, seed, max_steps, seconds
@@ -218,6 +223,12 @@ class RiskAverseOptimizer:
     @property
     def evidence(self) -> Evidence:
         """The models of the runs finished so far."""
+        if (
+            self._auto
+            and self.space.device.type == "cpu"
+            and cuda_pays(len(self.history.X))
+        ):
+            self._move("cuda")
         if self._evidence is None or self._evidence.finished != self.history.finished:
             self._evidence = self.policy.evidence(
                 self.problem, self.history, self.state["fits"]
@@ -225,7 +236,22 @@ class RiskAverseOptimizer:
         return self._evidence
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**self.__dict__, "_evidence": None}
+        # On the CPU, so that it loads on any machine.
+        stored = object.__new__(type(self))
+        vars(stored).update(vars(self))
+        stored._move("cpu")
+        return vars(stored)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if missing(self._home):
+            self._home = torch.device("cpu")
+        self._move(self._home)
+
+    def _move(self, device: torch.device | str) -> None:
+        self.space, self._evidence = self.space.to(device), None
+        self.problem = replace(self.problem, space=self.space)
+        self.history = self.history.on(self.space)
 
     def _longest(self, row: int) -> float:
         """The share of the full length that a configuration's short runs reached."""
@@ -248,7 +274,7 @@ class RiskAverseOptimizer:
         return short_length(max(curve.steps[-1], 1e-9) if curve else None, max_steps)
 
     def _point(self, row: int) -> Tensor:
-        return self.history.X[row].to(self.space.dtype, copy=True)
+        return self.history.X[row].to(self._home, self.space.dtype, copy=True)
 
     def _identify(
         self, run: Run | Tensor | Sequence[float]

@@ -77,7 +77,7 @@ class MeanVariance(RiskMeasure):
     def shortfall(self, deviation: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
         loss = self.gaussian_shape * deviation.square()
         penalty = groups.mean(loss)
-        return penalty, loss - penalty[groups.index]
+        return penalty, loss - groups.spread(penalty)
 
     @property
     def gaussian_shape(self) -> float:
@@ -94,8 +94,8 @@ def _root_mean_square(
     squares = part.square()
     root = safe_sqrt(groups.mean(squares))
     # An outcome also moves the mean from which the deviations are taken.
-    shift = 2 * groups.mean(part)[groups.index] * deviation
-    each = root[groups.index]
+    shift = 2 * groups.spread(groups.mean(part)) * deviation
+    each = groups.spread(root)
     return k * root, k / 2 * ((squares - shift) / each - each)
 
 
@@ -148,10 +148,10 @@ class CVaR(RiskMeasure):
 
     def shortfall(self, deviation: Tensor, groups: Groups) -> tuple[Tensor, Tensor]:
         # Rockafellar and Uryasev's form: q - E[max(q - y, 0)] / level at the quantile.
-        quantile = groups.quantile(deviation, self.level)[groups.index]
+        quantile = groups.spread(groups.quantile(deviation, self.level))
         loss = (quantile - deviation).clamp_min(0) / self.level - quantile
         penalty = groups.mean(loss)
-        return penalty, loss - penalty[groups.index] + deviation
+        return penalty, loss - groups.spread(penalty) + deviation
 
     @property
     def gaussian_shape(self) -> float:

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.quasirandom import SobolEngine
 
 from botorch_risk.constraints import LinearConstraint, Polytope
+from botorch_risk.devices import moved
 from botorch_risk.errors import InputError, check_number
 from botorch_risk.tensors import as_bounds, as_double, find_rows, widths
 
@@ -62,6 +63,7 @@ class Space:
             if check_number("A step", step) <= 0:
                 raise InputError(f"The step of dimension {dim} must be positive.")
             self._steps[self._dimension(dim)] = step
+        self._stepped = bool(self._steps.any())
         self._choices = {
             dim: self._values(dim, values) for dim, values in (choices or {}).items()
         }
@@ -113,6 +115,12 @@ class Space:
             space.limits[:, dim] = level
         if self.candidates is not None:
             space.candidates = self.candidates[space.contains(self.candidates)]
+        return space
+
+    def to(self, device: torch.device | str) -> Space:
+        """A copy on another device."""
+        space = moved(self, device)
+        space.device, space.polytope = space.bounds.device, moved(self.polytope, device)
         return space
 
     def unit(self, X: Tensor) -> Tensor:
@@ -198,10 +206,13 @@ class Space:
         return X[self.polytope.contains(X)]
 
     def _round(self, X: Tensor) -> Tensor:
-        step = torch.where(self._steps > 0, self._steps, 1.0)
-        top = ((self.bounds[1] - self.bounds[0]) / step * (1 + 3e-7) + 1e-6).floor()
-        level = ((X - self.bounds[0]) / step).round().clamp_min(0).minimum(top)
-        X = torch.where(self._steps > 0, self.bounds[0] + level * step, X)
+        if self._stepped:
+            step = torch.where(self._steps > 0, self._steps, 1.0)
+            top = ((self.bounds[1] - self.bounds[0]) / step * (1 + 3e-7) + 1e-6).floor()
+            level = ((X - self.bounds[0]) / step).round().clamp_min(0).minimum(top)
+            X = torch.where(self._steps > 0, self.bounds[0] + level * step, X)
+        else:
+            X = X.clone()
         for dim, values in self._choices.items():
             edges = (values[1:] + values[:-1]) / 2
             X[..., dim] = values[torch.bucketize(X[..., dim].contiguous(), edges)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import torch
@@ -51,7 +52,7 @@ def find_rows(U: Tensor, rows: Tensor) -> Tensor:
     if not len(rows):
         return torch.full(U.shape[:-1], -1, device=U.device)
     U = U.detach()
-    nearest = (U @ rows.T).sub_(rows.square().sum(-1) / 2).argmax(-1)
+    nearest = (U @ rows.T).sub_(rows.square().sum(-1), alpha=0.5).max(-1).indices
     return torch.where((U - rows[nearest]).abs().amax(-1) < 1e-7, nearest, -1)
 
 
@@ -72,5 +73,12 @@ def standardisation(y: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
 def with_column(X: Tensor, values: Sequence[float]) -> Tensor:
     """`... x d` points, each followed by each of `m` values: `... x m x (d + 1)`."""
     shape = (*X.shape[:-1], len(values), -1)
-    column = X.new_tensor(values)[:, None]
+    column = constant(tuple(values), X.device).to(X)[:, None]
     return torch.cat([X[..., None, :].expand(shape), column.expand(shape)], dim=-1)
+
+
+@lru_cache(256)
+def constant(values: tuple[float, ...], device: torch.device) -> Tensor:
+    """Numbers as a shared float64 tensor, which is sent to each device only once."""
+    with torch.inference_mode(False):
+        return torch.tensor(values, dtype=torch.float64, device=device)

@@ -1,11 +1,14 @@
 import logging
+from contextlib import suppress
 
 import pytest
 import torch
-from hypothesis import settings
 
-settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True)
-settings.load_profile("quick")
+with suppress(ImportError):  # `.ci/gpu` runs without it.
+    from hypothesis import settings
+
+    settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True)
+    settings.load_profile("quick")
 torch.set_num_threads(1)
 logging.disable(logging.INFO)
 

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-import torch
 from botorch.acquisition import AcquisitionFunction, qLogExpectedImprovement
-from botorch.acquisition.analytic import _log_ei_helper
 from botorch.acquisition.objective import PosteriorTransform
 from botorch.models.model import Model
 from botorch.utils.transforms import t_batch_mode_transform
 from torch import Tensor
 from torch.nn import Module
 
+from botorch_risk.acquisition.log_ei import log_improvement
 from botorch_risk.errors import InputError, UnsupportedError, check_flag, check_number
 from botorch_risk.models import CostModel
 from botorch_risk.models.cost import above
@@ -151,9 +150,3 @@ class qLogEIPerEffectiveCost(qLogExpectedImprovement):
     def forward(self, X: Tensor) -> Tensor:
         """Evaluate `batch x q x d` points, giving `batch` values."""
         return super().forward(X) - self.cost(X).sum(-1).log().to(X)
-
-
-def log_improvement(gain: Tensor, sd: Tensor) -> Tensor:
-    """`log E[max(y, 0)]` for a normal `y` with mean `gain`; finite for any `sd > 0`."""
-    sd = torch.maximum(sd, 1e-8 * gain.abs())
-    return _log_ei_helper(gain / sd) + sd.log()

@@ -9,10 +9,11 @@ from botorch.utils.transforms import t_batch_mode_transform
 from torch import Tensor
 
 from botorch_risk.acquisition.base import RiskAcquisition
-from botorch_risk.acquisition.cost import log_improvement
+from botorch_risk.acquisition.log_ei import log_improvement
 from botorch_risk.errors import check_number
 from botorch_risk.models import HeteroscedasticGP, ScoreBelief
 from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
+from botorch_risk.tensors import constant
 
 
 class LogRiskEI(RiskAcquisition):
@@ -55,11 +56,15 @@ class LogRiskEI(RiskAcquisition):
     def forward(self, X: Tensor) -> Tensor:
         """Evaluate `batch x 1 x d` points, giving `batch` values."""
         belief = self._expecting().score_belief(X.squeeze(-2), self.risk, self.maximize)
-        return self._value(belief, belief.score - self.best_score).to(X)
+        return self.at(belief).to(X)
+
+    def at(self, belief: ScoreBelief) -> Tensor:
+        """The value, given the belief at some points."""
+        return self._value(belief, belief.score - self.best_score)
 
     def _value(self, belief: ScoreBelief, gain: Tensor) -> Tensor:
         """The value at an expected `gain`, which may have leading dimensions."""
-        sd = belief.sd[..., None] * belief.sd.new_tensor([2 / 3, 4])
+        sd = belief.sd[..., None] * constant((2 / 3, 4), gain.device)
         narrow, wide = log_improvement(gain[..., None], sd).unbind(-1)
         log_rho = belief.learnable.log()
         both = torch.logaddexp(narrow, wide + 2 * log_rho - math.log(100))

@@ -56,7 +56,7 @@ class LogRiskEIPerCost(LogRiskEI):
         belief = self._expecting().score_belief(X, self.risk, self.maximize)
         lead, guide = belief.score - self.best_score, self.model.guide
         if len(self.lengths) == 1 or guide is None:
-            gain = self._value(belief, lead)[..., None]
+            gain = self.at(belief)[..., None]
         else:
             full, short = self._value(belief, torch.stack([lead, -lead.abs()]))
             share = (belief.screenable / belief.learnable).clamp(1e-30, 1)

@@ -37,6 +37,7 @@ class CostAwareNode(AdaptiveReplicationNode):
             is expected to overshoot it, asking raises a `BudgetSpentError`, which is
             also Ax's `OptimizationComplete`.
         failure_value: As in `AdaptiveReplicationNode`.
+        device: As in `AdaptiveReplicationNode`.
         name: The node's name in its strategy.
         transition_criteria: When to hand over to another node.
 
@@ -54,6 +55,7 @@ class CostAwareNode(AdaptiveReplicationNode):
         cost_metric: str | None = "seconds",
         seconds: float | None = None,
         failure_value: float | None = None,
+        device: str = "cpu",
         name: str = "CostAware",
         transition_criteria: Sequence[TransitionCriterion] | None = None,
     ) -> None:
@@ -70,6 +72,7 @@ class CostAwareNode(AdaptiveReplicationNode):
             policy,
             seed,
             failure_value=failure_value,
+            device=device,
             name=name,
             transition_criteria=transition_criteria,
         )

@@ -21,6 +21,7 @@ from ax.generation_strategy.transition_criterion import TransitionCriterion
 from botorch_risk.ax.metadata import to_metadata
 from botorch_risk.ax.predictions import RiskAdapter, best_arm_predictions
 from botorch_risk.ax.reading import Reading
+from botorch_risk.devices import check_device
 from botorch_risk.errors import InputError, RiskError, UnsupportedError
 from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.policies import Policy, policy_or_default
@@ -56,6 +57,7 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
         seed: Decides every suggestion and the seed of every run.
         failure_value: The objective's value that a failed run counts as; see
             `RiskAverseOptimizer`.
+        device: Where to compute: "cpu", "cuda", or "auto" for CUDA where it pays.
         name: The node's name in its strategy.
         transition_criteria: When to hand over to another node.
 
@@ -76,6 +78,7 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
         seed: int = 0,
         *,
         failure_value: float | None = None,
+        device: str = "cpu",
         name: str = "AdaptiveReplication",
         transition_criteria: Sequence[TransitionCriterion] | None = None,
     ) -> None:
@@ -90,6 +93,7 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
             raise InputError(
                 "A risk measure or policy must be a dataclass to be stored."
             )
+        self.device: str | None = check_device(device)
         self.seed: int = int(seed)
         self.failure_value: float | None = failure_value
         self.fit_time_since_gen = 0.0
@@ -115,6 +119,7 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
             "failure_value": self.failure_value,
             "max_steps": self.max_steps,
             "seconds": self.seconds,
+            "device": self.device,
         }
         space = experiment.search_space
         key = (

@@ -114,7 +114,8 @@ class Reading:
         return [self._named(entry)[0] for entry in self.optimizer.ranking(risk)]
 
     def _named(self, entry: Recommendation) -> tuple[Recommendation, Arm]:
-        row = self.optimizer.history.find(entry.x)
+        history = self.optimizer.history
+        row = history.find(entry.x.to(history.X))
         runs = [run for run in self.finished if run.row == row]
         parameters = self.encoding.completed(runs[-1].arm.parameters)
         trials = tuple(run.trial for run in sorted(runs, key=lambda run: not run.final))

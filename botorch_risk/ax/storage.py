@@ -23,6 +23,7 @@ from botorch_risk.acquisition import (
 from botorch_risk.ax.cost_node import CostAwareNode
 from botorch_risk.ax.metadata import FORMAT_VERSION, check_version
 from botorch_risk.ax.node import AdaptiveReplicationNode
+from botorch_risk.devices import AUTO, missing
 from botorch_risk.errors import InputError
 from botorch_risk.models import HeteroscedasticGP
 from botorch_risk.policies import ERAHBO, Policy
@@ -63,6 +64,7 @@ def _encode_node(node: AdaptiveReplicationNode) -> dict[str, Any]:
         "policy": _encode_settings(node.policy),
         "seed": node.seed,
         "failure_value": node.failure_value,
+        "device": node.device,
         "name": node.name,
         "transition_criteria": list(node.transition_criteria),
     }
@@ -73,6 +75,8 @@ def _decode_node(
     version: int, risk: dict[str, Any], policy: dict[str, Any], **settings: Any
 ) -> AdaptiveReplicationNode:
     check_version(version)
+    if missing(settings.get("device")):
+        settings["device"] = AUTO
     return (CostAwareNode if "max_steps" in settings else AdaptiveReplicationNode)(
         risk=_decode_settings(RiskMeasure, risk),
         policy=_decode_settings(Policy, policy),

@@ -18,6 +18,8 @@ from torch import Tensor
 from torch.autograd import Function
 from torch.nn.functional import pad
 
+_BLOCK = 256
+
 
 class _Matern52(Function):
     """`(1 + s + s^2 / 3) exp(-s)` with `s = sqrt(5 q)`, of the squared distance `q`.
@@ -45,8 +47,14 @@ def matern52(squared: Tensor) -> Tensor:
 
 def squared_distances(A: Tensor, B: Tensor) -> Tensor:
     """The `... x a x b` squared distances of `... x a x d` and `... x b x d` points."""
-    norms = A.square().sum(-1)[..., None] + B.square().sum(-1)[..., None, :]
-    return torch.add(norms, A @ B.mT, alpha=-2)
+    squared = A @ B.mT
+    squared = squared.sub_(A.square().sum(-1, keepdim=True), alpha=0.5).mul_(-2)
+    return squared.add_(B.square().sum(-1)[..., None, :])
+
+
+def with_noise(kernel: Tensor, noise: Tensor) -> Tensor:
+    """A copy of an `n x n` matrix, with `n` variances added to its diagonal."""
+    return kernel.diagonal_scatter(kernel.diagonal() + noise)
 
 
 class _LogDensity(Function):
@@ -114,7 +122,7 @@ class Prior:
     def log_likelihood(self, U: Tensor, y: Tensor, noise: Tensor) -> Tensor:
         """The log marginal likelihood of `n` targets with known noise variances."""
         points = self.embed(U)
-        K = self.covariance(points, points) + noise.diag()
+        K = with_noise(self.covariance(points, points), noise)
         return log_density(K, y - self.mean(points))
 
     def condition(self, U: Tensor, y: Tensor, noise: Tensor) -> Factor:
@@ -138,13 +146,23 @@ class Factor:
         cls, prior: Prior, points: Embedded, kernel: Tensor, y: Tensor, noise: Tensor
     ) -> Factor:
         """Condition on targets at points whose kernel matrix is at hand."""
-        L = psd_safe_cholesky(kernel + noise.diag())
+        L = psd_safe_cholesky(with_noise(kernel, noise))
         weights = torch.cholesky_solve((y - prior.mean(points))[:, None], L)[:, 0]
         return cls(prior, points, noise, L, weights)
 
     def precision_diagonal(self) -> Tensor:
-        """The diagonal of `K^-1`."""
-        return torch.cholesky_inverse(self.L).diagonal()
+        """The diagonal of `K^-1`: the squared length of each column of `L^-1`."""
+        # A column is zero above the diagonal, so blocks of them need ever less of L.
+        parts = []
+        for start in range(0, len(self.L), _BLOCK):
+            L = self.L[start:, start:]
+            unit = torch.eye(
+                len(L), min(_BLOCK, len(L)), dtype=L.dtype, device=L.device
+            )
+            parts.append(
+                torch.linalg.solve_triangular(L, unit, upper=False).square_().sum(0)
+            )
+        return torch.cat(parts)
 
     def marginal(self, U: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and variance at each of `... x d` points."""
@@ -182,9 +200,14 @@ class Factor:
     def project(self, points: Embedded) -> tuple[Tensor, Tensor]:
         """The mean at embedded points, and their whitened covariance with the data."""
         # One solve for all points: a batched solve would copy L for each of them.
-        shape = points[0].shape[:-1]
-        flat = tuple(part.reshape(-1, part.shape[-1]) for part in points)
-        cross = self.prior.covariance(flat, self.points)
-        mean = self.prior.mean(flat) + cross @ self.weights
-        whitened = torch.linalg.solve_triangular(self.L, cross.T, upper=False).T
-        return mean.view(shape), whitened.reshape(*shape, len(self.L))
+        if points[0].ndim != 2:
+            shape = points[0].shape[:-1]
+            mean, whitened = self.project(
+                tuple(p.reshape(-1, p.shape[-1]) for p in points)
+            )
+            return mean.view(shape), whitened.reshape(*shape, len(self.L))
+        cross = self.prior.covariance(points, self.points)
+        whitened = torch.linalg.solve_triangular(
+            self.L.T, cross, upper=True, left=False
+        )
+        return self.prior.mean(points) + cross @ self.weights, whitened

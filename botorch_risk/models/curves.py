@@ -37,9 +37,9 @@ def as_table(curves: Sequence[Curve], max_steps: float) -> Tensor:
     valid = np.isfinite(values) & (steps > 0)
     steps, values, count = steps[valid], values[valid], np.bincount(run[valid])[:, None]
     stretches = count.clip(max=MAX_POINTS)
-    number = np.arange(stretches.max()).clip(max=stretches - 1)
+    stretch = np.arange(stretches.max()).clip(max=stretches - 1)
     first = count.cumsum()[:, None] - count
-    start, end = (first + (number + i) * count // stretches for i in (0, 1))
+    start, end = (first + (stretch + i) * count // stretches for i in (0, 1))
     starts, position = np.unique(start, return_inverse=True)
     means = np.add.reduceat(values, starts)[position.reshape(start.shape)] / (
         end - start

@@ -143,15 +143,21 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         )
 
     def score_belief(
-        self, X: Tensor, risk: RiskMeasure, maximize: bool = True
+        self, X: Tensor | None, risk: RiskMeasure, maximize: bool = True
     ) -> ScoreBelief:
         """The posterior of the score at `... x d` points, negated if minimising.
 
-        It follows the shape of each configuration's own runs.
+        It follows the shape of each configuration's own runs. With None for `X`, it is
+        at the distinct configurations of `replicates`, which takes little time.
         """
         solution, data, sign = self._shrunk, self.replicates, 1 if maximize else -1
-        at = solution.outlook(self._unit(X).reshape(-1, X.shape[-1]))
+        if X is None:
+            at = solution.outlook_at_data()
+        else:
+            at = solution.outlook(self._unit(X).reshape(-1, X.shape[-1]))
         flat = score_belief(at, data, risk, sign, self.offset, self.scale.double())
+        if X is None or X.ndim == 2:
+            return flat
         return ScoreBelief(*(part.view(X.shape[:-1]) for part in vars(flat).values()))
 
     def surprise(self) -> Tensor:

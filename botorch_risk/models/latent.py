@@ -137,10 +137,14 @@ class LevelGP(Hyperparameters):
         numeric = main.new_tensor([not n for n in self.levels])
         amplitude = (main * numeric)[:, None] * (2 / j.pow(-2).sum()).sqrt() / j
 
-        zero = torch.zeros_like(own)
+        zero, frequency, rest = (
+            torch.zeros_like(own),
+            math.pi * j,
+            1 + outputscale + own,
+        )
 
         def embed(U: Tensor) -> tuple[Tensor, ...]:
-            effects = [((U[..., None] * (math.pi * j)).cos() * amplitude).flatten(-2)]
+            effects = [((U[..., None] * frequency).cos() * amplitude).flatten(-2)]
             effects += [
                 corners(U[..., dim], n) * main[dim]
                 for dim, n in enumerate(self.levels)
@@ -151,14 +155,14 @@ class LevelGP(Hyperparameters):
         def covariance(A: tuple[Tensor, ...], B: tuple[Tensor, ...]) -> Tensor:
             squared = squared_distances(A[0], B[0])
             same = (squared.detach() * sharpness).clamp_(-60, 0).exp_()
-            K = (A[1] @ B[1].mT + 1).addcmul(matern52(squared), outputscale)
-            return K.addcmul(same, own)
+            K = (A[1] @ B[1].mT).add_(1).addcmul_(matern52(squared), outputscale)
+            return K.addcmul_(same, own)
 
         return Prior(
             lambda A: zero,
             embed,
             covariance,
-            lambda A: A[1].square().sum(-1) + (1 + outputscale + own),
+            lambda A: A[1].square().sum(-1) + rest,
         )
 
     def nearness(self, A: Tensor, B: Tensor) -> Tensor:
@@ -168,4 +172,4 @@ class LevelGP(Hyperparameters):
         """
         total = self.log_lengthscale.double().mul(-2).exp().sum()
         rate = -0.5 / (0.1**2 * len(self.levels) * total)
-        return (squared_distances(A, B) * rate).clamp(-60, 0).exp()
+        return squared_distances(A, B).mul_(rate).clamp_(-60, 0).exp_()

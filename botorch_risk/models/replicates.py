@@ -60,6 +60,11 @@ class Replicates:
         return self.squares > 1e-20 * self.count
 
     @cached_property
+    def runs_at(self) -> Tensor:
+        """`count` as integers, followed by a 0 for row -1: any other point."""
+        return torch.bincount(self.index, minlength=len(self.U) + 1)
+
+    @cached_property
     def in_order(self) -> Tensor:
         """The outcomes, in order of configuration."""
         return self.y[self.index.argsort(stable=True)]

@@ -18,14 +18,15 @@ from botorch_risk.groups import Groups
 from botorch_risk.models.replicates import Replicates
 from botorch_risk.models.shrunk import Outlook
 from botorch_risk.risk import RiskMeasure
-from botorch_risk.tensors import safe_sqrt
+from botorch_risk.tensors import constant, safe_sqrt
 
 # A standard normal as 12 even steps, which reach far enough into the tail for CVaR.
 _STEPS = np.linspace(-2.75, 2.75, 12)
-_RUN_WEIGHTS = np.exp(-(_STEPS**2) / 2) / np.exp(-(_STEPS**2) / 2).sum()
-_RUN_NODES = _STEPS / math.sqrt(_RUN_WEIGHTS @ _STEPS**2)
+_DENSITY = np.exp(-(_STEPS**2) / 2)
+_RUN_WEIGHTS = tuple(_DENSITY / _DENSITY.sum())
+_RUN_NODES = tuple(_STEPS / math.sqrt(_STEPS**2 @ _RUN_WEIGHTS))
 # Gauss-Hermite nodes over the uncertain level, the middle one first.
-_LEVEL_NODES, _LEVEL_WEIGHTS = [0, -math.sqrt(3), math.sqrt(3)], [2 / 3, 1 / 6, 1 / 6]
+_LEVEL_NODES, _LEVEL_WEIGHTS = (0, -math.sqrt(3), math.sqrt(3)), (2 / 3, 1 / 6, 1 / 6)
 
 
 @dataclass(frozen=True)
@@ -69,24 +70,24 @@ def score_belief(
         offset: What standardising took from the outcomes.
         scale: What it then divided them by.
     """
-    m, runs, count = len(at.row), sign * data.in_order, data.count
-    own = (count[at.row] * (at.row >= 0)).long()
-    total = own + at.pseudo_runs
-    nodes = len(_LEVEL_NODES)
-    levels = (
-        sign * at.level
-        + runs.new_tensor(_LEVEL_NODES)[:, None] * at.level_variance.sqrt()
+    m, nodes, device = len(at.row), len(_LEVEL_NODES), at.row.device
+    own = data.runs_at[at.row]
+    total, level = own + at.pseudo_runs, sign * at.level
+    level_nodes, run_nodes = (
+        constant(_LEVEL_NODES, device),
+        constant(_RUN_NODES, device),
     )
-    pseudo = levels[..., None] + at.variance.sqrt()[:, None] * runs.new_tensor(
-        _RUN_NODES
-    )
+    levels = torch.addr(level, level_nodes, at.level_variance.sqrt())
+    pseudo = levels[..., None] + at.variance.sqrt().outer(run_nodes)
     # Results often have a floor, and a normal would imagine runs far below it.
     values = pseudo.clamp_min(data.floors[sign][0]).flatten()
-    share = (at.pseudo_runs / total)[:, None] * runs.new_tensor(_RUN_WEIGHTS)
+    share = (at.pseudo_runs / total).outer(constant(_RUN_WEIGHTS, device))
     groups = Groups.of_rows(share.repeat(nodes, 1))
     if len(point := torch.repeat_interleave(own)):
-        first = (count.cumsum(0) - count).long()[at.row] - (own.cumsum(0) - own)
-        seen = runs[first[point] + torch.arange(len(point), device=point.device)]
+        first = (data.runs_at.cumsum(0) - data.runs_at)[at.row] - (own.cumsum(0) - own)
+        seen = (
+            sign * data.in_order[first[point] + torch.arange(len(point), device=device)]
+        )
         values = torch.cat([values, seen.repeat(nodes)])
         groups = Groups(
             torch.cat([groups.index, *(point + node * m for node in range(nodes))]),
@@ -96,16 +97,14 @@ def score_belief(
     mean = groups.mean(values)
     # A distribution drawn from the process is narrower than the process's average.
     narrowing = (scale * (total / (total + 1)).sqrt()).repeat(nodes)
-    deviation = (values - mean[groups.index]) * narrowing[groups.index]
+    deviation = (values - groups.spread(mean)) * groups.spread(narrowing)
     penalty, influence = risk.shortfall(deviation, groups)
-    scores, weights = (
-        (scale * mean - penalty).view(nodes, m),
-        runs.new_tensor(_LEVEL_WEIGHTS),
-    )
+    scores = (scale * mean - penalty).view(nodes, m)
+    weights = constant(_LEVEL_WEIGHTS, device)
     score = weights @ scores
     sampling = groups.mean((deviation - influence).square())[:m] / (total + at.pending)
     return ScoreBelief(
-        sign * (offset + scale * at.level),
+        torch.addcmul(sign * offset, scale, level),
         scale.square() * at.variance,
         sign * offset + score,
         safe_sqrt(weights @ (scores - score).square() + sampling) + 1e-12 * scale,

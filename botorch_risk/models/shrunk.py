@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from botorch_risk.models.core import Factor, Prior
+from botorch_risk.models.core import Embedded, Factor, Prior
 from botorch_risk.models.form import Form, Stage
 from botorch_risk.models.guide import Guide
 from botorch_risk.models.latent import LevelGP
@@ -26,24 +26,23 @@ _SATURATION = 3  # No configuration counts as more than this many in its neighbo
 _MIN_PSEUDO_RUNS = 1.5
 
 
-@dataclass(frozen=True)
 class _Smoother:
     """A kernel average of the configurations' variances, towards the pooled one."""
 
-    squares: Tensor
-    freedom: Tensor
-    tau: Tensor
+    def __init__(self, squares: Tensor, freedom: Tensor, tau: Tensor) -> None:
+        columns = torch.stack([squares, freedom], dim=-1)
+        self._columns = columns / (1 + freedom[:, None] / _SATURATION)
+        squares, freedom = self._columns.sum(0)
+        pooled = (squares + _POOL * tau) / (freedom + _POOL)
+        self._pool = _POOL * torch.stack([pooled, torch.ones_like(pooled)])
+        self.tau = tau
 
     def __call__(self, nearness: Tensor) -> tuple[Tensor, Tensor]:
         """`v0` and `k0` at points with `... x n` weights on the configurations."""
-        columns = torch.stack([self.squares, self.freedom], dim=-1)
-        columns = columns / (1 + self.freedom[:, None] / _SATURATION)
-        squares, freedom = columns.sum(0)
-        pooled = (squares + _POOL * self.tau) / (freedom + _POOL)
-        squares, freedom = (nearness @ columns).unbind(-1)
-        v0 = (squares + _POOL * pooled) / (freedom + _POOL) + _MIN_VARIANCE
+        squares, freedom = (nearness @ self._columns + self._pool).unbind(-1)
+        v0 = squares / freedom + _MIN_VARIANCE
         # Where own effects are small, neighbours are alike in their variance too.
-        return v0, 1 + 1 / (2 * self.tau / v0 + 1 / (freedom + _POOL))
+        return v0, (2 * self.tau / v0 + freedom.reciprocal()).reciprocal() + 1
 
 
 class ShrunkForm(Form):
@@ -87,10 +86,8 @@ class ShrunkForm(Form):
     def solve(self, data: Replicates) -> ShrunkSolution:
         (prior, tau), freedom = self._prior(data), data.count - 1
         points = prior.embed(data.U)
-        K, nearness = (
-            prior.covariance(points, points),
-            self.gp.nearness(points[0], points[0]),
-        )
+        K = prior.covariance(points, points)
+        nearness = self.gp.nearness(points[0], points[0])
         smoother = _Smoother(data.squares, freedom, tau)
         # Two steps of EM: a mean's residual also tells of its noise, so that even
         # configurations with one run show where the variance is high.
@@ -99,12 +96,12 @@ class ShrunkForm(Form):
             variance = (k0 * v0 + data.squares) / (k0 + freedom)
             noise = variance.maximum(data.known) / data.count
             level = Factor.of(prior, points, K, data.mean, noise)
-            smoother = replace(
-                smoother,
-                squares=data.squares + data.count * (noise * level.weights).square(),
-                freedom=freedom + noise * level.precision_diagonal(),
-            )
-        return ShrunkSolution(self.gp, data, level, smoother, data.U[:0])
+            precision = level.precision_diagonal()
+            squares = data.squares + data.count * (noise * level.weights).square()
+            smoother = _Smoother(squares, freedom + noise * precision, tau)
+        return ShrunkSolution(
+            self.gp, data, level, smoother, precision, smoother(nearness), data.U[:0]
+        )
 
 
 @dataclass(frozen=True)
@@ -140,17 +137,22 @@ class Outlook:
 
 @dataclass(frozen=True)
 class ShrunkSolution:
-    """`ShrunkForm` conditioned on data, and expecting runs at the `expected` points."""
+    """`ShrunkForm` conditioned on data, and expecting runs at the `expected` points.
+
+    `precision` is the diagonal of `K^-1` and `smoothed` is `v0` and `k0`, at the data.
+    """
 
     gp: LevelGP
     data: Replicates
     level: Factor
     smoother: _Smoother
+    precision: Tensor
+    smoothed: tuple[Tensor, Tensor]
     expected: Tensor
 
     def surprise(self) -> Tensor:
         """How many sd each configuration's mean lies from what the others predict."""
-        return self.level.weights / self.level.precision_diagonal().sqrt()
+        return self.level.weights[: len(self.data.U)] / self.precision.sqrt()
 
     def guide_for(self, U: Tensor) -> Guide:
         """This level as the guide of a model with data at `n x d` points."""
@@ -159,25 +161,52 @@ class ShrunkSolution:
         return Guide(self.level, centre, self.smoother.tau, noise)
 
     def outlook(self, U: Tensor) -> Outlook:
-        data, points = self.data, self.level.prior.embed(U)
+        n, points = len(self.data.U), self.level.prior.embed(U)
         nearness = self.gp.nearness(points[0], self.level.points[0])
-        v0, k0 = self.smoother(nearness[..., : len(data.U)])
-        row = find_rows(U, data.U)
-        seen = row >= 0
-        freedom = k0 + (data.count[row] - 1) * seen
-        pending = ((U[..., None, :] - self.expected).abs() < 1e-7).all(-1).sum(-1)
+        pending = crowding = U.new_zeros(U.shape[:-1])
+        if len(self.expected):
+            pending = ((U[..., None, :] - self.expected).abs() < 1e-7).all(-1).sum(-1)
+            nearness, crowding = nearness[..., :n], nearness[..., n:].sum(-1)
+        level, row = self.level.marginal_at(points), find_rows(U, self.data.U)
+        return self._outlook(
+            points, level, self.smoother(nearness), row, pending, crowding
+        )
+
+    def outlook_at_data(self) -> Outlook:
+        """`outlook` at the configurations that have been run, with no new solve."""
+        if len(self.expected):
+            return self.outlook(self.data.U)
+        noise, none = self.level.noise, torch.zeros_like(self.precision)
+        level = self.data.mean - noise * self.level.weights
+        variance = (noise - noise.square() * self.precision).clamp_min(1e-14)
+        row = torch.arange(len(noise), device=noise.device)
+        return self._outlook(
+            self.level.points, (level, variance), self.smoothed, row, none, none
+        )
+
+    def _outlook(
+        self,
+        points: Embedded,
+        level: tuple[Tensor, Tensor],
+        smoothed: tuple[Tensor, Tensor],
+        row: Tensor,
+        pending: Tensor,
+        crowding: Tensor,
+    ) -> Outlook:
+        data, (v0, k0) = self.data, smoothed
+        freedom = k0 + (data.runs_at[row] - 1).clamp_min(0)
         if data.guide is None:
             revealed = torch.zeros_like(v0)
         else:
             revealed = data.guide.revealed(points, self.gp.log_slope.double().exp())
         return Outlook(
-            *self.level.marginal_at(points),
-            (k0 * v0 + data.squares[row] * seen) / freedom,
+            *level,
+            torch.addcmul(data.squares[row] * (row >= 0), k0, v0) / freedom,
             freedom,
-            _MIN_PSEUDO_RUNS + v0 / self.smoother.tau,
+            v0 / self.smoother.tau + _MIN_PSEUDO_RUNS,
             row,
             pending,
-            nearness[..., len(data.U) :].sum(-1),
+            crowding,
             revealed,
         )
 

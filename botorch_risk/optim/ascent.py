@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-
 import torch
 from torch import Tensor
 
+from botorch_risk.optim.evaluation import Objective
 from botorch_risk.space import Space
 from botorch_risk.tensors import safe_sqrt
 
-Objective = Callable[[Tensor], Tensor]
+_FIRST_STEP = 0.08
 
 
 def ascend(
@@ -30,21 +28,18 @@ def ascend(
     tied = (space.polytope.A != 0).any(0)
     group = (torch.diag(~tied) | (tied[:, None] & tied)).to(X)
     reach = (space.limits[1] - space.limits[0]) * ~space.discrete
-    size, last_move = torch.full_like(X, 0.04), torch.zeros_like(X)
-    best, best_value = X, torch.full_like(X[:, 0], -math.inf)
+    size, last_move = torch.full_like(X, _FIRST_STEP), torch.zeros_like(X)
+    points, values = [], []
     for _ in range(steps):
-        with torch.enable_grad():
-            leaf = X.detach().requires_grad_()
-            value = objective(leaf)
-            (gradient,) = torch.autograd.grad(value.sum(), leaf)
-        better = value > best_value
-        best = torch.where(better[:, None], X, best)
-        best_value = torch.where(better, value.detach(), best_value)
+        value, gradient = objective.with_gradient(X)
+        points.append(X)
+        values.append(value)
         gradient = gradient.nan_to_num() * reach
         direction = gradient / safe_sqrt(gradient.square() @ group)
-        moved = space.repair(X + size * direction * reach)
+        moved = space.repair(X.addcmul(size * direction, reach))
         move = (moved - X) / space.width
         agreement = (move * last_move) @ group
         size = torch.where(agreement < 0, size * 0.5, (size * 1.2).clamp_max(0.3))
         X, last_move = moved, move
-    return best, best_value
+    value, step = torch.stack([*values, objective(X)]).max(0)
+    return torch.stack([*points, X])[step, torch.arange(len(X), device=X.device)], value

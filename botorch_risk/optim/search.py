@@ -8,11 +8,13 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from botorch_risk.optim.ascent import Objective, ascend
+from botorch_risk.optim.ascent import ascend
+from botorch_risk.optim.evaluation import Objective
 from botorch_risk.space import Space
 from botorch_risk.tensors import find_rows
 
-_CHUNK = 2048  # Points screened at once, which bounds memory.
+# Samples and starts. A GPU takes as long for a dozen starts as for a thousand.
+_CPU_EFFORT, _GPU_EFFORT = (512, 12), (16_384, 1024)
 _MIXED_ROUNDS = 3
 _REDRAWS = 4
 _SHIFTS = (0, -1, 1, -2, 2, -5, 5)
@@ -26,8 +28,8 @@ def maximize_acquisition(
     near: Tensor | None = None,
     include: Tensor | None = None,
     exclude: Tensor | None = None,
-    samples: int = 512,
-    starts: int = 12,
+    samples: int | None = None,
+    starts: int | None = None,
     steps: int = 36,
 ) -> tuple[Tensor, Tensor]:
     """Maximise an acquisition function over a space, all starts in one batch.
@@ -39,49 +41,49 @@ def maximize_acquisition(
         near: `m x d` promising points, around which more samples are drawn.
         include: `m x d` points of the space that compete as they are, and win ties.
         exclude: `m x d` points that may not be returned.
-        samples: How many points to screen.
-        starts: How many of them to refine.
+        samples: How many points to screen; by default 512, or 16,384 on a GPU.
+        starts: How many of them to refine; by default 12, or 1,024 on a GPU.
         steps: Gradient steps for each start.
 
     Returns:
         The best point and its value, which is `-inf` if all points are excluded.
     """
+    usual = _CPU_EFFORT if space.device.type == "cpu" else _GPU_EFFORT
+    samples, starts = samples or usual[0], starts or usual[1]
+    barred = None if exclude is None else space.unit(exclude)
 
-    def objective(X: Tensor) -> Tensor:
-        value = torch.cat([acquisition(part[:, None]) for part in X.split(_CHUNK)])
-        allowed = space.polytope.contains(X) & ~value.isnan()
-        if exclude is not None:
-            allowed &= find_rows(space.unit(X), space.unit(exclude)) < 0
+    def function(X: Tensor) -> Tensor:
+        value = acquisition(X[:, None])
+        allowed = ~value.isnan()
+        if len(space.polytope):
+            allowed &= space.polytope.contains(X)
+        if barred is not None:
+            allowed &= find_rows(space.unit(X), barred) < 0
         return torch.where(allowed, value, -math.inf)
 
-    with torch.no_grad():
-        if space.candidates is not None and len(space.candidates):
-            X = space.candidates
-            value = objective(X)
-        else:
-            pool = space.sample(samples, seed)
-            X, value = _best(objective, pool, starts if near is None else starts // 2)
-            if near is not None:
-                local, worth = _best(objective, _around(near, pool, space), starts // 2)
-                X, value = torch.cat([X, local]), torch.cat([value, worth])
-            X, value = _refine(objective, space, X, value, pool, steps)
-            if include is not None and len(include):
-                X, value = (
-                    torch.cat([include, X]),
-                    torch.cat([objective(include), value]),
-                )
+    objective = Objective(function, space.device)
+    if space.candidates is not None and len(space.candidates):
+        X, value = space.candidates, objective(space.candidates)
+    else:
+        pool = space.sample(samples, seed)
+        groups = [pool] if near is None else [pool, _around(near, pool, space)]
+        include = pool[:0] if include is None else include
+        sizes = [len(group) for group in (include, *groups)]
+        kept, *values = objective(torch.cat([include, *groups])).split(sizes)
+        X = torch.cat(
+            [
+                group[_ranking(value)[: max(starts // len(groups), 1)]]
+                for group, value in zip(groups, values, strict=True)
+            ]
+        )
+        X, value = _refine(objective, space, X, pool, steps)
+        X, value = torch.cat([include, X]), torch.cat([kept, value])
     best = _ranking(value)[0]
     return X[best], value[best]
 
 
 def _ranking(value: Tensor) -> Tensor:
     return value.argsort(descending=True, stable=True)
-
-
-def _best(objective: Objective, X: Tensor, n: int) -> tuple[Tensor, Tensor]:
-    value = objective(X)
-    top = _ranking(value)[: max(n, 1)]
-    return X[top], value[top]
 
 
 def _around(near: Tensor, pool: Tensor, space: Space) -> Tensor:
@@ -99,7 +101,6 @@ def _refine(
     objective: Objective,
     space: Space,
     X: Tensor,
-    value: Tensor,
     pool: Tensor,
     steps: int,
 ) -> tuple[Tensor, Tensor]:
@@ -110,7 +111,7 @@ def _refine(
     for turn in range(_MIXED_ROUNDS if smooth else 2 * _MIXED_ROUNDS):
         X, value = _hop(objective, space, X, pool.roll(turn * _REDRAWS, 0)[:_REDRAWS])
         if smooth:
-            X, value = ascend(objective, space, X, steps // 2)
+            X, value = ascend(objective, space, X, (steps + 1) // 2)
     return X, value
 
 

@@ -24,7 +24,7 @@ from botorch_risk.policies.situation import Choice, Situation
 from botorch_risk.risk import RiskMeasure
 from botorch_risk.tensors import with_column
 
-_LENGTHS, _ASCENT_STEPS = 10, 10
+_LENGTHS, _ASCENT_STEPS = 10, 8
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,6 @@ class BOIL(Policy):
         x, _ = situation.search(
             lambda X: by_length(X.squeeze(-2)).max(-1).values,
             self.merit(evidence, situation.risk),
-            samples=256,
             steps=_ASCENT_STEPS,
         )
         return Choice(x, "acquisition", lengths[int(by_length(x[None]).argmax())])

@@ -130,15 +130,17 @@ class Evidence:
 
     def moments(self, risk: RiskMeasure) -> Belief:
         """The mean and variance of each visited configuration, for bounds."""
-        return self._at_visited(self.model.belief, risk)
+        return self._once(self.model.belief, self.X, risk)
 
     def scores(self, risk: RiskMeasure) -> ScoreBelief:
         """The posterior of each visited configuration's score."""
-        return self._at_visited(self.model.score_belief, risk)
+        return self._once(self.model.score_belief, None, risk)
 
-    def _at_visited(self, predict: Callable[..., T], risk: RiskMeasure) -> T:
+    def _once(
+        self, predict: Callable[..., T], X: Tensor | None, risk: RiskMeasure
+    ) -> T:
         if (key := (predict.__name__, risk)) not in self._predictions:
-            self._predictions[key] = predict(self.X, risk)
+            self._predictions[key] = predict(X, risk)
         return self._predictions[key]
 
     @cached_property

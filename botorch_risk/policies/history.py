@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from botorch_risk.devices import moved
 from botorch_risk.errors import InputError
 from botorch_risk.models.training import MAX_CONFIGURATIONS
 from botorch_risk.runs import Curve, usable
@@ -112,6 +113,12 @@ class History:
     def finished(self) -> int:
         """The number of finished runs."""
         return len(self.log)
+
+    def on(self, space: Space) -> History:
+        """The same record, for a copy of its space on another device."""
+        history = moved(self, space.device)
+        history._space = space
+        return history
 
     def within(self, space: Space) -> Tensor:
         """Which configurations lie in a space; remembered for the study's own."""

@@ -25,7 +25,7 @@ from botorch_risk.policies.situation import Choice, Situation
 from botorch_risk.risk import RiskMeasure
 
 # Precision matters little here: the next decision searches again.
-_ASCENT_STEPS = 10
+ASCENT_STEPS = 5
 _BEATEN = 8  # In sd of the challenger's score.
 # This share of the leader's cost is added to every cost. Without it, configurations
 # that cost next to nothing would be run without end, however poor they are.
@@ -183,12 +183,17 @@ class Racing(Policy):
                 risk,
                 budget=situation.budget,
             )
-        constraints = evidence.constraints
+        constraints, ceiling = evidence.constraints, None
+        if not problem.cost_aware:
+            ceiling = (
+                improvement.at(evidence.scores(risk)) + evidence.chance_feasible.log()
+            )
         x, value = situation.search(
             lambda X: improvement(X) + log_feasibility(constraints, X.squeeze(-2)),
             self.merit(evidence, risk),
             barred,
-            steps=_ASCENT_STEPS,
+            ceiling,
+            steps=ASCENT_STEPS,
         )
         if (
             isinstance(improvement, LogRiskEIPerCost)

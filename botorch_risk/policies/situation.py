@@ -17,7 +17,7 @@ from botorch_risk.policies.evidence import Evidence
 from botorch_risk.space import Space
 from botorch_risk.tensors import find_rows
 
-_NEAR_LEADERS = 4
+_NEAR_LEADERS, _SHORTLIST = 4, 32
 
 
 @dataclass(frozen=True)
@@ -116,6 +116,7 @@ class Situation:
         acquisition: Callable[[Tensor], Tensor],
         promise: Tensor,
         exclude: Tensor | None = None,
+        ceiling: Tensor | None = None,
         **effort: int,
     ) -> tuple[Tensor, Tensor]:
         """The best point, visited or new, and its value.
@@ -125,18 +126,29 @@ class Situation:
             promise: A value for each visited configuration. The search looks more
                 closely around the highest.
             exclude: `m x d` points that may not be chosen.
+            ceiling: For each visited configuration, its value if no run were pending.
+                With this, only the highest few are evaluated again.
             **effort: The sizes that `maximize_acquisition` takes.
         """
         leaders = promise.argsort(descending=True, stable=True)[:_NEAR_LEADERS]
         barred = self.history.X[~self.runnable]
         if exclude is not None:
             barred = torch.cat([barred, exclude])
+        include = self.runnable
+        if ceiling is not None:
+            visited, keep = (
+                self.evidence.visited,
+                _SHORTLIST + len(self.history.pending),
+            )
+            ceiling = torch.where(include[visited], ceiling, -math.inf)
+            poor = visited[ceiling.argsort(descending=True, stable=True)[keep:]]
+            include = include.index_fill(0, poor, False)
         return maximize_acquisition(
             acquisition,
             self.space,
             self.seed,
             near=self.evidence.X[leaders],
-            include=self.history.X[self.runnable],
+            include=self.history.X[include],
             exclude=barred if len(barred) else None,
             **effort,
         )

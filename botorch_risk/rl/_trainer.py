@@ -13,6 +13,7 @@ import gymnasium as gym
 import torch
 from stable_baselines3.common.policies import BasePolicy
 
+from botorch_risk.devices import check_device
 from botorch_risk.errors import InputError, check_integer
 from botorch_risk.rl._algorithms import Algorithm
 from botorch_risk.rl._environment import EnvSource
@@ -88,7 +89,8 @@ class SB3Trainer:
         if episode_limit is not None:
             episode_limit = check_integer("episode_limit", episode_limit)
         self.episode_limit = episode_limit
-        self.device = _check_device(device)
+        # SB3 would fall back from a missing GPU to the CPU without a word.
+        self.device = check_device(device) or "cpu"
         self.threads = check_integer("threads", threads)
         mapped = self._algorithm.check({} if fixed is None else fixed, {})
         for name in mapped.keys() & keywords.keys():
@@ -231,19 +233,3 @@ class SB3Trainer:
                 raise InputError(
                     f"SB3 cannot build {self._algorithm} on {self.env!r}: {error}"
                 ) from error
-
-
-def _check_device(device: str | torch.device) -> str:
-    if device == "auto":
-        return "auto"
-    try:
-        parsed = torch.device(device)
-    except (RuntimeError, TypeError) as error:
-        raise InputError(f"Unknown device {device!r}: {error}") from None
-    # SB3 would fall back to the CPU without a word.
-    if parsed.type == "cuda" and (parsed.index or 0) >= torch.cuda.device_count():
-        raise InputError(
-            f"The device {device!r} is not available here. Use 'auto' to take CUDA "
-            "wherever a run finds it."
-        )
-    return str(parsed)

@@ -55,7 +55,9 @@ def summarise(
         scores = gains.new_tensor([problem.risk.score(rest) for rest in rests])
         error = float(scores.std(correction=0)) * math.sqrt(n - 1)
         spread, up = float(gains.std()), float(stdtrit(n - 1, 0.95)) * error
-        position = evidence.visited.tolist().index(optimizer.history.find(best.x))
+        position = evidence.visited.tolist().index(
+            optimizer.history.find(best.x.to(gains))
+        )
         depth = evidence.possible_fall(position)
         chance = gains.new_tensor([1 / (n + 1)])
         down = math.hypot(

@@ -95,10 +95,10 @@ def tune(
         raise InputError(
             f"A study holds at most {MAX_RUNS} runs, got {runs + confirm}."
         )
-    node = AdaptiveReplicationNode
+    make: Any = AdaptiveReplicationNode
     if max_steps is not None or seconds is not None:
-        node = partial(CostAwareNode, max_steps, cost_metric=SECONDS, seconds=seconds)
-    node = node(risk, policy, seed, failure_value=failure_value)
+        make = partial(CostAwareNode, max_steps, cost_metric=SECONDS, seconds=seconds)
+    node = make(risk, policy, seed, failure_value=failure_value)
     _check_learner(train, parameters, max_steps)
     with _quiet_ax():
         client = _new_client(parameters, parameter_constraints, maximize)

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 import torch
+from botorch.acquisition.analytic import _log_ei_helper
 from botorch.optim import optimize_acqf
 from scipy import stats
 
 from botorch_risk import CVaR, MeanDownside, MeanVariance
 from botorch_risk.acquisition import LogRiskEI
+from botorch_risk.acquisition.log_ei import log_improvement
 from test.helpers import SINE_BOUNDS, column, sine_model
 
 X = column(0.11, 0.27, 0.8, 1.3)[:, None]
@@ -50,3 +52,12 @@ def test_optimize_acqf_finds_the_quiet_peak_and_pending_runs_repel(model):
     assert x.item() == pytest.approx(0.25, abs=0.1)
     acquisition.set_X_pending(x + 0.01)
     assert acquisition(x) < value - 1
+
+
+def test_log_improvement_and_its_gradient_are_botorchs(device):
+    size = torch.logspace(-3, 7, 101, dtype=torch.float64, device=device)
+    u = torch.cat([-size, 0 * size[:1], size]).requires_grad_()
+    ours, theirs = log_improvement(u, torch.ones_like(u)), _log_ei_helper(u)
+    torch.testing.assert_close(ours, theirs, rtol=1e-9, atol=1e-7)
+    gradients = (torch.autograd.grad(value.sum(), u) for value in (ours, theirs))
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=0)

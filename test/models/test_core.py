@@ -83,3 +83,16 @@ def test_labels_are_equally_far_apart():
     K = LatentGP([4]).prior().kernel(U)
     ends = LatentGP([0]).prior().kernel(U)[0, -1]
     assert_close(K[~torch.eye(4, dtype=torch.bool)], ends.flatten().expand(12))
+
+
+def test_the_precision_diagonal_is_right_across_blocks(device):
+    U = (
+        torch.rand(300, 3, generator=torch.Generator().manual_seed(0))
+        .double()
+        .to(device)
+    )
+    prior, noise = LatentGP([0] * 3).to(device).prior(), 0.1 + U[:, 0]
+    exact = torch.linalg.inv(prior.kernel(U) + noise.diag()).diagonal()
+    torch.testing.assert_close(
+        prior.condition(U, U[:, 1], noise).precision_diagonal(), exact
+    )

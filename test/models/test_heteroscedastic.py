@@ -13,8 +13,6 @@ from botorch.models import ModelListGP, SingleTaskGP
 from botorch.models.transforms import Normalize, Warp
 from botorch.optim import optimize_acqf
 from gpytorch.mlls import ExactMarginalLogLikelihood
-from hypothesis import given
-from hypothesis import strategies as st
 from torch.testing import assert_close
 
 from botorch_risk import FitWarning, InputError, UnsupportedError
@@ -54,17 +52,6 @@ def test_observation_noise_is_the_variance_between_runs(model):
     assert_close(extra, model.variance_posterior(GRID).mean)
 
 
-@given(st.floats(-6, 6), st.floats(-100, 100), st.floats(-3, 3))
-def test_predictions_follow_the_units_of_the_data(form, power, offset, x_power):
-    X, Y = sine_runs(6)
-    scale, stretch = 10**power, 10**x_power
-    expected = summary(HeteroscedasticGP(X, Y, form=form))
-    other = HeteroscedasticGP((X + 7) * stretch, (Y + offset) * scale, form=form)
-    mean, sd, variance = summary(other, (GRID + 7) * stretch)
-    actual = mean / scale - offset, sd / scale, variance / scale**2
-    assert_close(actual, expected, atol=1e-5, rtol=1e-5)
-
-
 def test_float32_gives_float32_and_the_same_fit(model, form):
     X, Y = sine_runs()
     single = fit_model(HeteroscedasticGP(X.float(), Y.float(), form=form))
@@ -72,24 +59,6 @@ def test_float32_gives_float32_and_the_same_fit(model, form):
     assert_close(summary(single, GRID.float()), expected, atol=1e-3, rtol=1e-2)
     moved = copy.deepcopy(model).float()
     assert_close(summary(moved, GRID.float()), expected, atol=1e-4, rtol=1e-3)
-
-
-@given(st.permutations(range(5)))
-def test_five_runs_singly_together_or_reordered_give_one_posterior(model, form, order):
-    x, ys = column(0.4), column(0.5, 0.7, 0.2, 0.9, 0.6)
-    singly = model
-    for i in order:
-        singly = singly.condition_on_observations(x, ys[i, None])
-    together = model.condition_on_observations(x.expand(5, 1), ys)
-    X, Y = sine_runs()
-    anew = HeteroscedasticGP(
-        torch.cat([x.expand(5, 1), X]), torch.cat([ys, Y]), form=form
-    )
-    anew.load_state_dict(model.state_dict())
-    assert_close(summary(singly), summary(together))
-    assert_close(summary(anew), summary(together))
-    assert singly.replicates.count[singly.replicates.U[:, 0] == 0.2].tolist() == [5]
-    assert len(model.train_targets) == len(Y)
 
 
 def test_state_dict_and_pickle_restore_predictions(model, form):

@@ -120,3 +120,9 @@ def test_single_runs_show_where_the_noise_is():
 def test_the_plain_form_has_no_posterior_of_the_score():
     with pytest.raises(UnsupportedError, match="RiskUCB"):
         sine_model(form="plain").score_belief(column(0.5), CVaR(0.1))
+
+
+def test_the_belief_at_the_data_is_that_at_the_same_points(device):
+    model, risk = sine_model(device), MeanDownside(1.0)
+    quick, plain = (model.score_belief(X, risk) for X in (None, 2 * model.replicates.U))
+    torch.testing.assert_close(vars(quick), vars(plain))

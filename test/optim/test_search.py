@@ -3,9 +3,20 @@ import torch
 from botorch.optim import optimize_acqf
 
 from botorch_risk import Space
-from botorch_risk.acquisition import MeanVarianceUCB
-from botorch_risk.models import HeteroscedasticGP, fit_model
-from botorch_risk.optim import maximize_acquisition
+from botorch_risk.acquisition import (
+    LogEIPerEffectiveCost,
+    LogRiskEI,
+    MeanVarianceUCB,
+    qLogEIPerEffectiveCost,
+    qMeanVarianceUCB,
+)
+from botorch_risk.models import BayesianRidgeCost, HeteroscedasticGP, fit_model
+from botorch_risk.optim import (
+    best_samples,
+    gen_candidates_batched,
+    maximize_acquisition,
+)
+from test.helpers import SINE_BOUNDS, sine_model, sine_runs
 
 
 def bowl(*centre):
@@ -53,3 +64,72 @@ def test_reaches_the_value_of_stock_optimize_acqf():
     acquisition = MeanVarianceUCB(model, alpha=1.0)
     _, stock = optimize_acqf(acquisition, space.bounds, 1, 20, 1024)
     assert maximize_acquisition(acquisition, space, 0)[1] > stock - 0.005
+
+
+def test_pieces_shrink_until_they_fit_the_memory(device):
+    def cramped(X):
+        if len(X) > 5:
+            raise torch.OutOfMemoryError
+        return bowl(0.3, 0.9)(X)
+
+    space = Space([[0, 0], [1, 1]], device=device)
+    x, _ = maximize_acquisition(cramped, space, 0, samples=64, starts=12)
+    assert x.tolist() == pytest.approx([0.3, 0.9], abs=1e-3)
+
+
+def test_the_effort_of_a_gpu_works_in_a_mixed_constrained_space(device):
+    limit = [([0, 1], [-1, -1], -1.0)]
+    space = Space(
+        [[0] * 3, [1, 1, 9]], steps={2: 1}, inequality_constraints=limit, device=device
+    )
+    x, _ = maximize_acquisition(
+        bowl(0.9, 0.5, 4.2), space, 0, samples=4096, starts=1024, steps=8
+    )
+    assert x.tolist() == pytest.approx([0.7, 0.3, 4], abs=1e-2)
+
+
+BATCHED = {"ic_generator": best_samples, "gen_candidates": gen_candidates_batched}
+
+
+@pytest.mark.parametrize("name", ["ucb", "batch", "ei", "cost", "batch cost"])
+def test_optimize_acqf_does_as_well_with_our_search_inside(name, device):
+    torch.manual_seed(0)
+    model, (X, _) = sine_model(device), sine_runs(device=device)
+    cost = fit_model(BayesianRidgeCost(X, 1 + X))
+    acquisition, q = {
+        "ucb": (MeanVarianceUCB(model, 1.0), 1),
+        "batch": (qMeanVarianceUCB(model, 1.0), 2),
+        "ei": (LogRiskEI(model, 0.8), 1),
+        "cost": (LogEIPerEffectiveCost(model, cost, 0.8), 1),
+        "batch cost": (qLogEIPerEffectiveCost(model, cost, 0.8), 2),
+    }[name]
+    search = acquisition, SINE_BOUNDS.to(device), q, 8, 128
+    X, value = optimize_acqf(*search, **BATCHED)
+    assert X.shape == (q, 1) and X.device.type == device.type
+    assert value.item() == pytest.approx(acquisition(X).item())
+    assert value > optimize_acqf(*search)[1] - 0.01
+
+
+def test_optimize_acqfs_constraints_and_fixed_features_hold(device):
+    def near_ones(X):
+        return -(X - 1).square().sum((-1, -2))
+
+    def constraint(indices, rhs):
+        indices = torch.tensor(indices, device=device)
+        return indices, -torch.ones(len(indices), device=device), -rhs
+
+    X, _ = optimize_acqf(
+        near_ones,
+        torch.tensor([[0.0] * 4, [1] * 4], device=device),
+        2,
+        8,
+        64,
+        options={"seed": 0},
+        inequality_constraints=[constraint([0, 1], 1.0)],
+        equality_constraints=[constraint([[0, 2], [1, 2]], 0.5)],
+        fixed_features={3: 0.125},
+        **BATCHED,
+    )
+    torch.testing.assert_close(
+        X, X.new_tensor([[0.5, 0.5, 0.25, 0.125]] * 2), atol=0.02, rtol=0
+    )

@@ -1,0 +1,46 @@
+"""Evaluating a function at many points, in pieces that fit the device's memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+# On a CPU, pieces of this size stay in the cache. On a GPU, fewer launches are better.
+_CPU_POINTS, _GPU_POINTS = 512, 32_768
+
+
+class Objective:
+    """A function from `n x d` points to `n` values, each depending on its point alone.
+
+    When the device runs out of memory, the pieces are halved from then on.
+    """
+
+    def __init__(self, function: Callable[[Tensor], Tensor], device: torch.device):
+        self._function = function
+        self._size = _CPU_POINTS if device.type == "cpu" else _GPU_POINTS
+
+    def __call__(self, X: Tensor) -> Tensor:
+        with torch.no_grad():
+            return self._in_pieces(self._function, X)
+
+    def with_gradient(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        """The `n` values and their `n x d` gradients."""
+        with torch.enable_grad():
+            both = self._in_pieces(self._differentiate, X)
+        return both[:, 0], both[:, 1:]
+
+    def _differentiate(self, X: Tensor) -> Tensor:
+        value = self._function(leaf := X.detach().requires_grad_())
+        (gradient,) = torch.autograd.grad(value.sum(), leaf)
+        return torch.cat([value.detach()[:, None], gradient], dim=1)
+
+    def _in_pieces(self, function: Callable[[Tensor], Tensor], X: Tensor) -> Tensor:
+        while True:
+            try:
+                return torch.cat([function(piece) for piece in X.split(self._size)])
+            except torch.OutOfMemoryError:
+                self._size = min(self._size, len(X)) // 2
+                if not self._size:
+                    raise
