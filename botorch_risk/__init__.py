@@ -8,7 +8,9 @@ from botorch_risk.errors import (
     InputError,
     NoRecommendationError,
     RiskError,
+    StorageError,
     UnsupportedError,
+    WorkerError,
 )
 from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.recommendation import Estimate, Recommendation
@@ -37,8 +39,10 @@ __all__ = [
     "Run",
     "RunSpec",
     "Space",
+    "StorageError",
     "Study",
     "UnsupportedError",
+    "WorkerError",
     "tune",
 ]
 

@@ -26,6 +26,14 @@ class BudgetSpentError(RiskError):
     """The next run is expected to take longer than the seconds that are left."""
 
 
+class StorageError(RiskError):
+    """A study's file cannot be written. What it held is intact."""
+
+
+class WorkerError(RiskError):
+    """Runs cannot be carried out, through no fault of their configurations."""
+
+
 class FitWarning(UserWarning):
     """A fit broke down, and the last good hyperparameters stay in use."""
 

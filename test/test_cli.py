@@ -1,8 +1,35 @@
+import json
+
+import pandas as pd
 import pytest
 
 from botorch_risk.cli import main
 
 TINY = "tune --algo PPO --env CartPole-v1 --steps 128 --episodes 1 --runs 3"
+
+
+@pytest.fixture(autouse=True)
+def in_a_new_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_the_same_command_resumes_and_the_study_can_be_exported(capsys, tmp_path):
+    command = (
+        TINY.replace("--steps", "--max-steps") + " --set n_steps=8 --set batch_size=16"
+    )
+    for runs in (2, 6):
+        assert main(f"{command} --runs {runs}".split()) == 0
+    (path,) = tmp_path.glob("*.db")
+    assert str(path) in capsys.readouterr().err
+    assert main(f"export {path} --runs runs.csv --best best.json".split()) == 0
+    runs = pd.read_csv("runs.csv")
+    assert list(runs.steps) == [128] * 4 + [38] * 2
+    best = json.loads((tmp_path / "best.json").read_text())
+    assert set(best["seeds"]) <= set(runs.seed[:4])
+    assert main(f"{command} --episodes 2 --storage {path}".split()) == 2
+    assert main(f"export {path} --runs {path}".split()) == 2
+    complaints = capsys.readouterr().err
+    assert "holds another study: learner" in complaints and "destroy" in complaints
 
 
 def test_tunes_a_real_agent_and_prints_code_that_builds_it(capsys):

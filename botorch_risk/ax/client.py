@@ -3,10 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
-import shutil
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ax.api.client import Client
 from ax.api.types import TOutcome, TParameterization
@@ -14,6 +10,7 @@ from ax.api.types import TOutcome, TParameterization
 from botorch_risk.ax.predictions import predict_objective
 from botorch_risk.ax.queries import experiment_and_node
 from botorch_risk.errors import UnsupportedError
+from botorch_risk.files import write_atomically
 
 
 class RiskClient(Client):
@@ -46,13 +43,4 @@ class RiskClient(Client):
 
     def save_to_json_file(self, filepath: str = "ax_client_snapshot.json") -> None:
         """Save a snapshot. If that fails, an earlier file stays as it was."""
-        target = Path(filepath).resolve()
-        with TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder, target.name)
-            with draft.open("w") as file:
-                json.dump(self._to_json_snapshot(), file)
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
+        write_atomically(filepath, json.dumps(self._to_json_snapshot()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import json
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -105,6 +106,31 @@ class SB3Trainer:
         return (
             f"SB3Trainer({self.algo!r}, {self.env!r}, {self.steps}, "
             f"n_envs={self.n_envs}, fixed={self.fixed!r})"
+        )
+
+    @property
+    def identity(self) -> str:
+        """What decides the outcomes, so that a stored study is not resumed as another.
+
+        Functions and other objects appear by their names alone.
+        """
+
+        def name(value: Any) -> str:
+            return getattr(value, "__qualname__", type(value).__qualname__)
+
+        facts = (
+            "algo",
+            "env",
+            "steps",
+            "n_envs",
+            "episodes",
+            "episode_limit",
+            "policy",
+        )
+        return json.dumps(
+            {fact: getattr(self, fact) for fact in facts} | self.fixed,
+            sort_keys=True,
+            default=name,
         )
 
     def __call__(

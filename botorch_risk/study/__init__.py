@@ -1,6 +1,6 @@
 """The whole tuning loop in one call."""
 
-from botorch_risk.study.loop import tune
 from botorch_risk.study.study import Study
+from botorch_risk.study.tuning import tune
 
 __all__ = ["Study", "tune"]

@@ -6,28 +6,12 @@ import math
 from collections.abc import Sequence
 
 import torch
-from ax.core.arm import Arm
-from ax.core.generator_run import GeneratorRun
 from scipy.special import stdtrit
 
 from botorch_risk.ax import RiskClient
-from botorch_risk.ax.metadata import CONFIRM, store_spec
 from botorch_risk.ax.queries import experiment_and_node
 from botorch_risk.models.scores import cost_of_collapses
 from botorch_risk.recommendation import Estimate, Recommendation
-from botorch_risk.runs import RunSpec, run_seed
-
-
-def begin_confirmation(client: RiskClient, best: Recommendation, number: int) -> int:
-    """Start the trial of a confirming run; the node does not read such trials."""
-    experiment, node = experiment_and_node(client)
-    trial = experiment.new_trial(GeneratorRun([Arm(best.parameters)]))
-    seed = run_seed(node.seed, trial.index)
-    store_spec(
-        trial,
-        RunSpec(seed, best.runs + number + best.short_runs, node.max_steps, CONFIRM),
-    )
-    return trial.mark_running(no_runner_required=True).index
 
 
 def summarise(

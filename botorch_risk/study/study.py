@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import math
+import os
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -14,23 +17,14 @@ from botorch_risk.ax.metadata import CONFIRM
 from botorch_risk.ax.outcomes import final_metrics
 from botorch_risk.ax.queries import experiment_and_node
 from botorch_risk.errors import NoRecommendationError
+from botorch_risk.files import write_atomically
 from botorch_risk.recommendation import Estimate, Recommendation
 from botorch_risk.risk import RiskMeasure
+from botorch_risk.study import cells, store
 from botorch_risk.study.confirmation import summarise
-from botorch_risk.study.training import OBJECTIVE, SECONDS
+from botorch_risk.study.trials import COLUMNS, OBJECTIVE, SECONDS
 
-# The columns of `Study.runs` besides the parameters.
-COLUMNS = (
-    "trial",
-    "seed",
-    "replicate",
-    "steps",
-    "reason",
-    "status",
-    OBJECTIVE,
-    SECONDS,
-    "error",
-)
+_ENDED = ("completed", "failed")
 
 
 @dataclass
@@ -38,7 +32,7 @@ class Study:
     """A search and its results.
 
     Attributes:
-        client: The Ax client that holds it, and can carry it on.
+        client: The Ax client that holds it in memory. It does not write to `storage`.
         snippet: Turns parameters into code that trains them, if the learner can.
         interrupted: Whether Ctrl-C ended it early.
     """
@@ -46,6 +40,11 @@ class Study:
     client: RiskClient
     snippet: Callable[[dict[str, Any]], str] | None = None
     interrupted: bool = False
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Study:
+        """Read a stored study, even one that is still running. Nothing in it is run."""
+        return cls(store.load(path))
 
     @property
     def best(self) -> Recommendation:
@@ -71,7 +70,7 @@ class Study:
     def confirmation(self) -> Estimate | None:
         """What the runs of `tune(confirm=n)` show of the best, if it has had any."""
         trials = self._trials()
-        runs = trials[(trials.reason == CONFIRM) & (trials.status != "abandoned")]
+        runs = trials[(trials.reason == CONFIRM) & trials.status.isin(_ENDED)]
         if runs.empty:
             return None
         best, all_trials = self.best, experiment_and_node(self.client)[0].trials
@@ -80,6 +79,31 @@ class Study:
         ]
         values, seeds = runs[OBJECTIVE].tolist(), runs.seed.tolist()
         return summarise(self.client, best, values, seeds) if values else None
+
+    def export_runs(self, path: str | os.PathLike[str]) -> Path:
+        """Write `runs`, and any confirming ones, as CSV that `earlier=` reads back.
+
+        Text that a spreadsheet would take for a formula gets a leading apostrophe.
+        """
+        frame = self._trials().rename(columns=cells.as_text)
+        for name in frame.select_dtypes(exclude=["number", "bool"]):
+            frame[name] = frame[name].map(cells.as_text)
+        return write_atomically(path, frame.to_csv(index=False, lineterminator="\r\n"))
+
+    def export_best(self, path: str | os.PathLike[str]) -> Path:
+        """Write the winner, and its confirmation if any, as JSON; null is a failure."""
+        _, node = experiment_and_node(self.client)
+        best, confirmation = self.best, self.confirmation
+        record = {
+            "parameters": best.parameters,
+            "risk": str(node.risk),
+            **_figures(best),
+            "observed": best.observed,
+            "confirmation": confirmation and _figures(confirmation),
+        }
+        return write_atomically(
+            path, json.dumps(record, indent=2, allow_nan=False) + "\n"
+        )
 
     def _trials(self) -> pd.DataFrame:
         experiment, _ = experiment_and_node(self.client)
@@ -102,7 +126,10 @@ class Study:
                 trial.run_metadata.get("error"),
             )
             rows.append(dict(zip(COLUMNS, facts, strict=True)) | arm.parameters)
-        return pd.DataFrame(rows, columns=[*COLUMNS, *experiment.parameters])
+        frame = pd.DataFrame(rows, columns=[*COLUMNS, *experiment.parameters])
+        return frame.astype(
+            {name: "Int64" for name in ("seed", "steps") if frame[name].hasnans}
+        )
 
     def __str__(self) -> str:
         experiment, node = experiment_and_node(self.client)
@@ -110,7 +137,7 @@ class Study:
         failed = (status == "failed").sum()
         heading = (
             f"{'Interrupted after ' if self.interrupted else ''}"
-            f"{(status != 'abandoned').sum()} runs of {len(experiment.arms_by_name)} "
+            f"{status.isin(_ENDED).sum()} runs of {len(experiment.arms_by_name)} "
             f"configurations{f', {failed} failed' if failed else ''}."
         )
         try:
@@ -123,3 +150,13 @@ class Study:
         if self.snippet:
             parts.append(self.snippet(best.parameters))
         return "\n\n".join(parts)
+
+
+def _figures(estimate: Estimate) -> dict[str, Any]:
+    def finite(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return list(map(finite, value))
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    names = [field.name for field in fields(Estimate)] + ["runs", "failure_rate"]
+    return {name: finite(getattr(estimate, name)) for name in names}

@@ -1,0 +1,35 @@
+"""The `botorch-risk` command."""
+
+from __future__ import annotations
+
+import argparse
+import logging
+import sys
+from collections.abc import Sequence
+
+from botorch_risk.cli import stored, tune
+from botorch_risk.errors import InputError, RiskError
+
+_COMMANDS = {
+    "tune": ("tune a Stable-Baselines3 agent", tune.add_options, tune.run),
+    "export": ("write a study's runs and winner", stored.add_export, stored.export),
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run the command line, and return the exit status."""
+    parser = argparse.ArgumentParser(
+        prog="botorch-risk", description="Find a good and dependable configuration."
+    )
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, (purpose, add_options, _) in _COMMANDS.items():
+        add_options(commands.add_parser(name, help=purpose))
+    arguments = parser.parse_args(argv)
+    logging.disable(logging.INFO)  # Ax logs even as it is imported.
+    try:
+        return _COMMANDS[arguments.command][2](arguments)
+    except (RiskError, ImportError, OSError) as error:
+        print(f"botorch-risk: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return tune.INTERRUPTED

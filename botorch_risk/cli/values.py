@@ -1,0 +1,72 @@
+"""The values of options: settings, literals and parameters."""
+
+from __future__ import annotations
+
+import argparse
+import ast
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from botorch_risk.errors import InputError
+
+
+def named(classes: Sequence[type]) -> Callable[[str], Any]:
+    """A parser of `Name` or `Name:1,2` into an instance of one of the classes."""
+
+    def parse(text: str) -> Any:
+        name, _, numbers = text.partition(":")
+        for option in classes:
+            if option.__name__.lower() == name.lower():
+                try:
+                    return option(*map(literal, numbers.split(",") if numbers else ()))
+                except (TypeError, InputError) as error:
+                    raise argparse.ArgumentTypeError(str(error)) from None
+        names = ", ".join(option.__name__ for option in classes)
+        raise argparse.ArgumentTypeError(f"{name!r} is not one of {names}")
+
+    return parse
+
+
+def pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=..., got {text!r}")
+    return name.strip(), value
+
+
+def literal(text: str) -> Any:
+    """A Python literal, `true` or `false`; anything else stays text."""
+    text = text.strip()
+    try:
+        return ast.literal_eval(text.title() if text in ("true", "false") else text)
+    except (ValueError, TypeError, SyntaxError):
+        return text
+
+
+def range_of(name: str, text: str) -> Any:
+    from ax.api.configs import RangeParameterConfig
+
+    match [literal(part) for part in text.split(":")]:
+        case [int() | float() as low, int() | float() as high, *rest] if rest in (
+            [],
+            ["log"],
+        ):
+            whole = isinstance(low + high, int)
+            scaling: Any = "log" if rest else "linear"
+            return RangeParameterConfig(
+                name, (low, high), "int" if whole else "float", scaling=scaling
+            )
+    raise InputError(f"--range {name} needs LOW:HIGH or LOW:HIGH:log, got {text!r}.")
+
+
+def choice_of(name: str, text: str) -> Any:
+    from ax.api.configs import ChoiceParameterConfig
+
+    values = [literal(part) for part in text.split(",")]
+    kinds = {type(value).__name__ for value in values}
+    kind: Any = "float" if kinds == {"int", "float"} else "/".join(sorted(kinds))
+    if kind not in ("int", "float", "bool", "str"):
+        raise InputError(
+            f"--choice {name} needs values of one simple type, got {kind}."
+        )
+    return ChoiceParameterConfig(name, values, kind, is_ordered=kind != "str")

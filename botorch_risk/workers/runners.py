@@ -1,0 +1,158 @@
+"""Carrying out runs: in this process, in local ones, or on the user's executor."""
+
+from __future__ import annotations
+
+import time
+from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Any
+
+from botorch_risk.errors import InputError, WorkerError, check_integer, check_number
+from botorch_risk.runs import RunSpec
+from botorch_risk.workers.attempt import Attempt, Learner, Train
+from botorch_risk.workers.process import (
+    WorkerProcess,
+    attempt_in_new_process,
+    environments,
+)
+
+MAX_WORKERS = 1024
+
+
+class Runner:
+    """Trains in this process: `submit` returns when the run has ended."""
+
+    blocks = True
+
+    def __init__(self, learner: Learner) -> None:
+        self.learner = learner
+
+    def capacity(self) -> int:
+        """How many runs can be under way now."""
+        return 1
+
+    def submit(self, parameters: dict[str, Any], spec: RunSpec) -> Future[Attempt]:
+        """Begin a run."""
+        future: Future[Attempt] = Future()
+        future.set_result(self.learner.attempt(parameters, spec))
+        return future
+
+    def outcome(self, future: Future[Attempt]) -> Attempt:
+        """What came of a run that has ended.
+
+        Raises:
+            WorkerError: If the machinery failed, and not the run or its worker.
+        """
+        try:
+            return future.result()
+        except (Exception, SystemExit) as error:
+            # Dask's error is matched by name, since Dask need not be installed.
+            if isinstance(error, BrokenExecutor | SystemExit) or (
+                type(error).__name__ == "KilledWorker"
+            ):
+                return Attempt(0.0, error=f"Its worker died: {error}", cut_off="death")
+            raise WorkerError(f"A worker could not begin a run: {error!r}") from error
+
+    def close(self) -> None:
+        """End every process that this has started."""
+
+
+class _Processes(Runner):
+    blocks = False
+
+    def __init__(self, learner: Learner, workers: int, timeout: float | None) -> None:
+        super().__init__(Learner(learner.pickled()))
+        self._workers = [
+            WorkerProcess(self.learner, timeout, env) for env in environments(workers)
+        ]
+        self._free: SimpleQueue[WorkerProcess] = SimpleQueue()
+        for worker in self._workers:
+            self._free.put(worker)
+        self._threads = ThreadPoolExecutor(workers)
+
+    def capacity(self) -> int:
+        return len(self._workers)
+
+    def submit(self, parameters: dict[str, Any], spec: RunSpec) -> Future[Attempt]:
+        return self._threads.submit(self._attempt, parameters, spec)
+
+    def _attempt(self, parameters: dict[str, Any], spec: RunSpec) -> Attempt:
+        worker = self._free.get()
+        try:
+            return worker.attempt(parameters, spec)
+        finally:
+            self._free.put(worker)
+
+    def close(self) -> None:
+        for worker in self._workers:
+            worker.close()
+        self._threads.shutdown(cancel_futures=True)
+
+
+class _Borrowed(Runner):
+    """An executor or a Dask client, which stays the user's to shut down."""
+
+    blocks = False
+
+    def __init__(
+        self,
+        learner: Learner,
+        executor: Any,
+        workers: int | None,
+        timeout: float | None,
+    ) -> None:
+        super().__init__(learner)
+        self._dask = executor if hasattr(executor, "get_executor") else None
+        if self._dask is not None:
+            executor = self._dask.get_executor(pure=False)
+        elif not isinstance(executor, Executor):
+            raise InputError(
+                "executor must be a distributed.Client or a "
+                f"concurrent.futures.Executor, got {executor!r:.80}."
+            )
+        elif (workers := workers or getattr(executor, "_max_workers", None)) is None:
+            raise InputError("Give workers: how many runs this executor takes at once.")
+        if timeout is not None or not isinstance(executor, ThreadPoolExecutor):
+            self.learner = Learner(learner.pickled())
+        self._executor, self._workers, self._timeout = executor, workers, timeout
+        self._threads, self._counted = 1, -1e9
+
+    def capacity(self) -> int:
+        if self._workers is not None:
+            return self._workers
+        if time.monotonic() > self._counted + 2:  # A cluster grows and shrinks.
+            threads = sum(self._dask.nthreads().values())  # type: ignore[union-attr]
+            self._threads, self._counted = max(1, threads), time.monotonic()
+        return min(self._threads, MAX_WORKERS)
+
+    def submit(self, parameters: dict[str, Any], spec: RunSpec) -> Future[Attempt]:
+        try:
+            if self._timeout is None:
+                return self._executor.submit(self.learner.attempt, parameters, spec)
+            return self._executor.submit(
+                attempt_in_new_process, self.learner, self._timeout, parameters, spec
+            )
+        except Exception as error:
+            raise WorkerError(
+                f"The executor takes no more runs: {error} With workers= in its place, "
+                "a worker that dies is replaced."
+            ) from error
+
+
+def make_runner(
+    train: Train,
+    workers: int | None = None,
+    executor: Any = None,
+    timeout: float | None = None,
+    isolate: bool = False,
+) -> Runner:
+    """The runner for `tune`'s arguments. `isolate` asks for a process even for one."""
+    if workers is not None and check_integer("workers", workers) > MAX_WORKERS:
+        raise InputError(f"The limit is {MAX_WORKERS} workers, got {workers}.")
+    if timeout is not None and check_number("timeout", timeout) <= 0:
+        raise InputError(f"timeout must be positive, got {timeout}.")
+    if executor is not None:
+        return _Borrowed(Learner(train), executor, workers, timeout)
+    if isolate or timeout is not None or workers not in (None, 1):
+        return _Processes(Learner(train), workers or 1, timeout)
+    return Runner(Learner(train))

@@ -1,0 +1,139 @@
+import csv
+import io
+import json
+import math
+
+import pandas as pd
+import pytest
+
+from botorch_risk import InputError, tune
+from botorch_risk.errors import UnusedTrialWarning
+from test.ax.support import EVERY_KIND, SINE, Choice, Range, mixed_metrics
+
+SPACE = [
+    Range("rate", (1e-4, 1.0), "float", scaling="log"),
+    Range("layers", (1, 4), "int"),
+    Choice("solver", ["adam", "=SUM(A1)"], "str", is_ordered=False),
+    Choice("norm", [True, False], "bool", is_ordered=True),
+]
+CLEAN = """rate,layers,solver,norm,value
+0.01,2,adam,True,3.5
+0.01,2,adam,True,4.5
+0.5,4,=SUM(A1),False,
+"""
+
+
+def start(earlier, runs=1, parameters=SPACE, **keywords):
+    if isinstance(earlier, str):
+        earlier = pd.read_csv(io.StringIO(earlier))
+    return tune(
+        lambda *run: 0.0, parameters, runs, earlier=earlier, progress=False, **keywords
+    )
+
+
+def test_earlier_runs_are_evidence_and_are_added_once(tmp_path):
+    for given in (CLEAN, CLEAN, None):
+        study = start(given, 5, storage=tmp_path / "s.db")
+        assert list(study.runs.reason[:4]) == ["earlier"] * 3 + ["initial"]
+        assert len(study.runs) == 5 and study.runs.status[2] == "failed"
+        assert study.best.values == (3.5, 4.5) and study.best.seeds == (None, None)
+    with pytest.raises(InputError, match="earlier runs was 3 runs"):
+        start(CLEAN.replace("3.5", "3.6"), storage=tmp_path / "s.db")
+
+
+def test_a_table_as_people_type_it_gives_the_same_study():
+    typed = """Return, Rate ,LAYERS,Solver,norm,notes
+ 3.5,1e-2,2.0, Adam ,TRUE,first
+,,,,,
+4.5,0.010,2,adam,true,
+nan,.5,4,'=SUM(A1),false,crashed
+"""
+    runs = start(typed, columns={"value": "return"}).runs
+    pd.testing.assert_frame_equal(runs, start(CLEAN).runs)
+
+
+def test_optunas_table_needs_no_names_and_pruned_values_are_not_final():
+    frame = pd.DataFrame(
+        {
+            "number": range(4),
+            "value": [1.0, 99.0, math.nan, math.nan],
+            "duration": pd.to_timedelta([2.5, 1, 1, None], unit="s"),
+            "params_x": [0.1, 0.2, 0.3, 0.4],
+            "state": ["COMPLETE", "PRUNED", "FAIL", "RUNNING"],
+        }
+    )
+    for earlier in (frame, frame.to_csv()):
+        with pytest.warns(UnusedTrialWarning, match="2 earlier runs"):
+            study = start(earlier, parameters=SINE)
+        assert list(study.runs.status) == [
+            "completed",
+            "abandoned",
+            "failed",
+            "abandoned",
+        ]
+        assert study.best.values == (1.0,) and study.runs.seconds[0] == 2.5
+
+
+@pytest.mark.parametrize(
+    ("table", "named"),
+    [
+        (CLEAN.replace("layers", "depth"), "no column 'layers'.*depth"),
+        (CLEAN.replace(",", ";"), "no column 'value'.*rate;layers"),
+        ("My runs\n" + CLEAN, "no column 'value'.*My runs"),
+        (CLEAN.replace("4.5", "high"), "Row 1, column 'value': 'high' is not a number"),
+        (CLEAN.replace("4.5", '"4,5"'), "Row 1, column 'value'"),
+        (CLEAN.replace("0.5,", "1.5,"), "Row 2, column 'rate'.*outside"),
+        (CLEAN.replace("0.5,", ","), "Row 2, column 'rate'.*empty"),
+        (CLEAN.replace(",4,", ",2.5,"), "Row 2, column 'layers'.*whole"),
+        (CLEAN.replace("=SUM(A1)", "sgd"), "Row 2, column 'solver'.*not one of"),
+        (pd.read_csv(io.StringIO(CLEAN)).assign(seed=7), "Row 1 .* seed of row 0"),
+        (pd.read_csv(io.StringIO(CLEAN)).assign(steps=[9, 3, 9]), "Row 1.*max_steps"),
+        (pd.read_csv(io.StringIO(CLEAN)).assign(status="completed"), "Row 2.*empty"),
+        ([1, 2], "DataFrame"),
+    ],
+)
+def test_a_bad_table_is_named_by_row_and_column(table, named, tmp_path):
+    with pytest.raises(InputError, match=named):
+        start(table, storage=tmp_path / "s.db")
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_row_that_breaks_a_constraint_is_named():
+    with pytest.raises(InputError, match=r"Row 2, columns \['layers'\]"):
+        start(CLEAN, parameter_constraints=["layers <= 3"])
+
+
+def test_exported_runs_come_back_as_the_same_study(tmp_path):
+    def mixed(parameters, seed):
+        return (
+            mixed_metrics(parameters, seed)["y"]
+            if parameters["layers"] > 1
+            else math.nan
+        )
+
+    study = tune(mixed, EVERY_KIND, 12, confirm=2, progress=False)
+    exported = pd.read_csv(
+        study.export_runs(tmp_path / "runs.csv"), float_precision="round_trip"
+    )
+    again = start(exported, parameters=EVERY_KIND)
+    pd.testing.assert_frame_equal(
+        *(s.runs.drop(columns="reason") for s in (again, study))
+    )
+    assert again.confirmation.values == study.confirmation.values
+    best = json.loads(study.export_best(tmp_path / "best.json").read_text())
+    assert best["parameters"] == study.best.parameters
+    assert best["confirmation"]["interval"] == list(study.confirmation.interval)
+
+
+def test_exported_text_is_never_a_formula(tmp_path):
+    frame = pd.read_csv(io.StringIO(CLEAN)).assign(
+        error="\t@cmd\r-1", value=[-1, -2, None]
+    )
+    space = [*SPACE[:3], Choice("+norm", [True, False], "bool", is_ordered=True)]
+    study = start(frame, parameters=space, columns={"+norm": "norm"})
+    with study.export_runs(tmp_path / "runs.csv").open(newline="") as file:
+        rows = list(csv.reader(file))
+    risky = {
+        cell for row in rows for cell in row if cell.strip().startswith(tuple("=+-@"))
+    }
+    assert len(rows) == 4 and risky == {"-1.0", "-2.0"}

@@ -1,0 +1,219 @@
+import json
+import math
+import resource
+import shutil
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from botorch_risk import (
+    CVaR,
+    InputError,
+    NoRecommendationError,
+    StorageError,
+    Study,
+    UnsupportedError,
+    tune,
+)
+from test.ax.support import EVERY_KIND, SINE, Range, mixed_metrics
+from test.helpers import learning, sine
+
+FIXTURES = Path(__file__).parent / "stored"
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "a study #1?.db"
+
+
+def train(parameters, seed):
+    return sine(parameters["x"], seed)
+
+
+def never(*run):
+    pytest.fail("trained")
+
+
+def stored(path, runs, learner=train, parameters=SINE, **keywords):
+    return tune(learner, parameters, runs, storage=path, progress=False, **keywords)
+
+
+def edit(path, statement, *values):
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(statement, values)
+
+
+def test_an_interrupted_study_resumes_as_if_it_had_not_been(path):
+    calls = []
+
+    def impatient(parameters, seed, steps):
+        calls.append(seed)
+        if len(calls) in (7, 16, 19):
+            raise KeyboardInterrupt
+        return learning(parameters["x"], seed, steps)
+
+    settings = {"max_steps": 100, "confirm": 2}
+    studies = [stored(path, 15, impatient, **settings) for _ in range(4)]
+    assert [study.interrupted for study in studies] == [True, True, True, False]
+    assert len(calls) == 20 and len(set(calls)) == 17
+    whole = stored(None, 15, impatient, **settings)
+    for study in (studies[-1], stored(path, 15, never, **settings), Study.load(path)):
+        pd.testing.assert_frame_equal(study.runs, whole.runs)
+        assert study.confirmation.values == whole.confirmation.values
+
+
+def test_every_kind_of_parameter_failures_and_tiny_values_are_kept(path):
+    def mixed(parameters, seed):
+        if parameters["layers"] == 1:
+            raise KeyError("one layer")
+        return 1e-13 * mixed_metrics(parameters, seed)["y"]
+
+    settings = {"parameter_constraints": ["a + 2 * b <= 1"], "maximize": False}
+    stored(path, 6, mixed, EVERY_KIND, **settings)
+    study = stored(path, 14, mixed, EVERY_KIND, risk=CVaR(0.5), **settings)
+    loaded = Study.load(path)
+    pd.testing.assert_frame_equal(loaded.runs, study.runs, check_exact=True)
+    assert "Traceback" in loaded.runs.error.dropna().iloc[0] and str(loaded) == str(
+        study
+    )
+
+
+def test_axs_own_client_opens_it_and_what_that_adds_is_kept(path):
+    best = stored(path := path.with_name("plain.db"), 13).best
+    program = f"""
+import json, botorch_risk.ax
+from ax.api.client import Client
+from ax.api.configs import StorageConfig
+client = Client.load_from_database("study", StorageConfig(url="sqlite:///{path}"))
+print(json.dumps(client.get_best_parameterization()[0]))
+for index in client.get_next_trials(1):
+    client.complete_trial(index, {{"value": -7.0}})
+"""
+    shown = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True
+    )
+    assert shown.returncode == 0, shown.stderr
+    assert json.loads(shown.stdout.splitlines()[-1]) == best.parameters
+    assert stored(path, 15).runs.value[13] == -7
+
+
+def test_two_studies_in_one_process_stay_apart(path):
+    other = path.with_name("other.db")
+
+    def nested(parameters, seed):
+        stored(other, 2, lambda *run: -5.0)
+        return 1.0
+
+    stored(path, 3, nested)
+    assert list(Study.load(path).runs.value) == [1] * 3
+    assert list(Study.load(other).runs.value) == [-5] * 2
+
+
+def test_a_second_driver_is_refused_and_a_reader_is_not(path):
+    seen = []
+
+    def meddling(parameters, seed):
+        with pytest.raises(StorageError, match="Another driver"):
+            stored(path, 5, never)
+        seen.append(list(Study.load(path).runs.status))
+        return 1.0
+
+    stored(path, 2, meddling)
+    assert seen == [["running"], ["completed", "running"]]
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (
+            {"parameters": [Range("x", (0.0, 3.0), "float")]},
+            r"x was .*2\.0.* now .*3\.0",
+        ),
+        ({"parameters": [*SINE, Range("z", (0, 1), "int")]}, "z was absent"),
+        ({"parameter_constraints": ["x <= 1"]}, "parameter_constraints"),
+        ({"maximize": False}, "maximize was True"),
+        ({"max_steps": 9}, "max_steps was None"),
+        ({"seed": 1}, "seed was 0"),
+    ],
+)
+def test_another_study_is_refused_with_the_difference(path, change, named):
+    stored(path, 1)
+    before = path.read_bytes()
+    with pytest.raises(InputError, match=named):
+        stored(path, 2, never, **change)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("kind", ["text", "database", "cut short", "later format"])
+def test_a_file_that_is_no_study_is_refused_and_untouched(path, kind):
+    if kind == "text":
+        path.write_text("x,value\n" * 99)
+    elif kind == "database":
+        edit(path, "CREATE TABLE notes (text)")
+    elif stored(path, 1) and kind == "cut short":
+        path.write_bytes(path.read_bytes()[:9000])
+    else:
+        edit(path, "PRAGMA user_version = 99")
+    before = path.read_bytes()
+    for call in (lambda: stored(path, 2, never), lambda: Study.load(path)):
+        with pytest.raises((InputError, UnsupportedError), match=r"as a study|Upgrade"):
+            call()
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("table", "column", "form"),
+    [
+        ("parameter_v2", "expression_str", "{}"),
+        ("parameter_constraint_v2", "constraint_dict", '{{"{}": 1}}'),
+        ("metric_v2", "name", "{}"),
+        (
+            "generation_strategy",
+            "nodes",
+            '[{{"__type": "DerivedParameter", "name": "n", "parameter_type": null, "expression_str": "{}"}}]',
+        ),
+    ],
+)
+def test_code_in_a_file_is_not_run(path, table, column, form, capsys):
+    stored(path, 1, lambda *run: 1.0, EVERY_KIND, parameter_constraints=["a + b <= 1"])
+    edit(path, f"UPDATE {table} SET {column} = ?", form.format("print(6*7)"))
+    with pytest.raises(InputError, match=r"arithmetic|not registered"):
+        Study.load(path)
+    assert "42" not in capsys.readouterr().out
+
+
+def test_a_full_disk_is_named_and_the_study_resumes(path):
+    stored(path, 2)
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def wordy(parameters, seed):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (path.stat().st_size, limits[1]))
+        raise ValueError("long " * 9999)
+
+    try:
+        with pytest.raises(StorageError, match="disk full") as caught:
+            stored(path, 9, wordy)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert list(caught.value.study.runs.status) == ["completed"] * 2 + ["failed"]
+    assert list(stored(path, 4).runs.status) == ["completed"] * 4
+
+
+def test_mended_code_is_not_haunted_by_a_start_in_which_all_failed(path):
+    with pytest.raises(NoRecommendationError):
+        stored(path, 3, lambda *run: math.nan)
+    assert list(stored(path, 2).runs.status) == ["abandoned"] * 3 + ["completed"] * 2
+
+
+def test_the_stored_study_of_format_1_opens_whole_and_resumes(path):
+    shutil.copy(FIXTURES / "format-1.sqlite", path)
+    expected = pd.read_csv(FIXTURES / "format-1.csv")
+    Study.load(path).export_runs(exported := path.with_name("runs.csv"))
+    pd.testing.assert_frame_equal(pd.read_csv(exported), expected)
+    study = stored(path, 15, lambda p, *run: learning(p["x"], *run), max_steps=100)
+    assert len(study.runs) == 15 and study.runs.seed.is_unique
