@@ -20,7 +20,7 @@ from botorch_risk.errors import (
 )
 from botorch_risk.policies import Policy, Situation, policy_or_default
 from botorch_risk.policies.evidence import Evidence
-from botorch_risk.policies.history import History, Result, short_length
+from botorch_risk.policies.history import History, Result, length_of, short_length
 from botorch_risk.policies.problem import Problem
 from botorch_risk.recommendation import Recommendation
 from botorch_risk.risk import DEFAULT_RISK, RiskMeasure, check_risk
@@ -118,8 +118,8 @@ class RiskAverseOptimizer:
                 )
         row, max_steps = self.history.add(choice.x), self.problem.max_steps
         replicate = self.history.begun(row)
-        short = short_length(choice.steps, max_steps) and choice.steps
-        self.history.begin(seed, row, short or None)
+        short = short_length(choice.steps, max_steps)
+        self.history.begin(seed, row, short)
         self.state = {
             "asked": self.state["asked"] + 1,
             "fits": situation.evidence.fits_to_keep(),
@@ -143,7 +143,7 @@ class RiskAverseOptimizer:
             result: Its outcome or learning curve. NaN or inf means that it failed.
             seconds: What it cost; by default the curve's own `seconds`.
             steps: How long it trained, with `max_steps`. By default as long as was
-                asked; if it was not asked, to the end of its curve, or in full.
+                asked, unless its curve ends well before that.
             constraints: One value for each outcome constraint. A configuration is
                 feasible if each has a mean of at most 0. A failed run needs none,
                 and a run fails if one is not finite.
@@ -156,6 +156,10 @@ class RiskAverseOptimizer:
         elif curve is not None:
             seconds = curve.seconds
         length = self._length(seed, curve, steps)
+        cut_off = not math.isnan(value) and length not in (
+            None,
+            self.history.short.get(seed),
+        )  # type: ignore[arg-type]
         given = as_double("constraints", constraints, "cpu").flatten().tolist()
         slacks = tuple(map(usable, given))
         if any(map(math.isnan, slacks)):
@@ -173,6 +177,7 @@ class RiskAverseOptimizer:
             row, Result(value, seed, slacks, 0.0, seconds, curve, length)
         )
         if seed is not None:
+            self.history.dropped[row] += cut_off
             self.history.end(seed)
         if counted:
             self._constraint_count = len(slacks)
@@ -182,7 +187,7 @@ class RiskAverseOptimizer:
         _, seed = self._identify(run)
         if seed is None:
             raise InputError("No run of that configuration is pending.")
-        self.history.dropped[self.history.end(seed)[0]] += 1
+        self.history.dropped[self.history.end(seed)] += 1
 
     def recommend(self, risk: RiskMeasure | None = None) -> Recommendation:
         """The best configuration that has been run. This changes no later choice.
@@ -269,9 +274,8 @@ class RiskAverseOptimizer:
                     f"steps = {steps} needs a max_steps at least as large."
                 )
             return short_length(steps, max_steps)
-        if seed is not None:
-            return self.history.short.get(seed)
-        return short_length(max(curve.steps[-1], 1e-9) if curve else None, max_steps)
+        asked = None if seed is None else self.history.short.get(seed, max_steps)
+        return length_of(asked, curve.steps[-1] if curve else None, max_steps)
 
     def _point(self, row: int) -> Tensor:
         return self.history.X[row].to(self._home, self.space.dtype, copy=True)

@@ -19,11 +19,15 @@ FULL_RUNS = 300
 
 @dataclass(frozen=True)
 class Method:
-    """A method, whether it differs from another only on real seconds, and its runs."""
+    """A method, and whether it differs from another only on real seconds.
+
+    It goes on beyond the table's budget until it has `runs` and `least_budget`.
+    """
 
     run: Callable[[Ledger], None]
     needs_seconds: bool = False
     runs: int = 0
+    least_budget: int = 0
 
 
 def _boil(cost_model: str, beta: float, needs_seconds: bool = True) -> Method:
@@ -31,7 +35,7 @@ def _boil(cost_model: str, beta: float, needs_seconds: bool = True) -> Method:
 
 
 METHODS = {
-    "default": Method(partial(ours, policy=Racing())),
+    "default": Method(partial(ours, policy=Racing()), least_budget=210),
     "racing-full": Method(partial(ours, policy=Racing(), short=False), runs=FULL_RUNS),
     "boil": _boil("LeastSquaresCost", 0),
     "boil-uc-0": _boil("BayesianRidgeCost", 0),
@@ -50,7 +54,8 @@ def budget(table: Table) -> int:
 
 def measure(job: tuple[Path, str, Table, int]) -> None:
     path, name, table, repeat = job
-    ledger = Ledger(table, repeat, budget(table), METHODS[name].runs)
+    method = METHODS[name]
+    ledger = Ledger(table, repeat, max(budget(table), method.least_budget), method.runs)
     with suppress(Spent):
-        METHODS[name].run(ledger)
+        method.run(ledger)
     store(path, ledger.record)

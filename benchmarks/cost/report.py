@@ -44,14 +44,21 @@ class Group:
         return budget(self.tables[0])
 
     def regret(
-        self, method: str, risk: RiskMeasure, paired_with: str | None = None
+        self,
+        method: str,
+        risk: RiskMeasure,
+        paired_with: str | None = None,
+        until: int = 0,
     ) -> list[np.ndarray]:
         """For each table, `repeats x budget` regrets; 1 where there is no answer."""
         others = self.records[paired_with or method]
         return [
             np.array(
                 [
-                    [1 if row is None else truth[row] for row in rows[: self.budget]]
+                    [
+                        1 if row is None else truth[row]
+                        for row in rows[: max(self.budget, until)]
+                    ]
                     for repeat in sorted(records.keys() & other.keys())
                     for rows in [records[repeat]["rows"]]
                 ]
@@ -125,6 +132,15 @@ def ratios(
             ratio = measure(drawn[0]) / measure(drawn[1])
             low, high = np.quantile(ratio[1:], [0.05, 0.95])
             rows[f"{a} / {b}"][name] = f"{ratio[0]:.2f} ({low:.2f} to {high:.2f})"
+        # Where a method never gets there, its cost is only known to exceed the budget.
+        never = tuple(_cost_cell(side).startswith("over") for side in both)
+        if any(never):
+            bound = rows[f"{a} / {b}"]["Cost to 90%"]
+            rows[f"{a} / {b}"]["Cost to 90%"] = (
+                "neither"
+                if all(never)
+                else f"{'over' if never[0] else 'under'} {bound}"
+            )
     return pd.DataFrame(rows).T
 
 
@@ -137,16 +153,15 @@ def against_full_length(group: Group) -> pd.DataFrame:
         truth = _regrets(table, RISK)
         at = [(r, np.searchsorted(r["runs"], FULL_RUNS)) for r in records.values()]
         ends.append(np.array([(truth[r["rows"][i]], i + 1) for r, i in at]))
-    (level, cost), ours = average(ends)[0], group.regret("default", RISK)
+    (level, cost), ours = (
+        average(ends)[0],
+        group.regret("default", RISK, until=METHODS["default"].least_budget),
+    )
     row = {
         "Its regret": cell([end[:, 0] for end in ends]),
         "Its cost": f"{cost:.0f}",
         "The default's cost to match": _cost_cell(ours, level),
-        "The default's regret at 0.7 of its cost": (
-            cell([r[:, int(0.7 * cost) - 1] for r in ours])
-            if 0.7 * cost <= group.budget
-            else ""
-        ),
+        "The default's regret at 210": cell([r[:, 209] for r in ours]),
     }
     return pd.DataFrame({"racing-full": row}).T
 

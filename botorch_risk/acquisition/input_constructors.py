@@ -97,6 +97,11 @@ def _fitted_cost(
     dataset = tracked[metric]
     Z, names = dataset.X, dataset.feature_names
     seconds = dataset.Y[:, dataset.outcome_names.index(metric)]
+    if (seconds <= 0).any():
+        raise InputError(
+            f"The values of {metric!r} are not all positive. Ax rescales them unless "
+            'generator_kwargs has "transforms": MBM_X_trans.'
+        )
     if length is not None and length not in names:
         raise InputError(f"length_parameter {length!r} is not among {names}.")
     cls, options = cost_model_named(kind), {}

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
+import torch
 from ax.core.generator_run import GeneratorRun
 from ax.exceptions.core import OptimizationComplete
 from ax.generation_strategy.transition_criterion import TransitionCriterion
@@ -15,6 +18,8 @@ from botorch_risk.errors import BudgetSpentError, InputError
 from botorch_risk.policies import Policy
 from botorch_risk.policies.problem import check_limits
 from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
+
+_REHEARSED = 8  # The most choices that are tried out to see whether they fit.
 
 
 class _Spent(BudgetSpentError, OptimizationComplete):
@@ -84,7 +89,7 @@ class CostAwareNode(AdaptiveReplicationNode):
             raise _Spent(str(error)) from None
 
     def new_trial_limit(self, raise_generation_errors: bool = False) -> int:
-        """Near the budget's end, only as many trials at once as are sure to fit.
+        """Near the budget's end, only as many trials at once as fit into it.
 
         Ax would drop a whole batch whose last trial did not.
         """
@@ -95,6 +100,12 @@ class CostAwareNode(AdaptiveReplicationNode):
         costs, full = optimizer.evidence.costs, optimizer.problem.full_length
         if (left := costs.left()) == math.inf:
             return limit
-        dearest = costs.expected(optimizer.space.sample(256, self.seed), [full]).max()
-        fitting = max(1, int(left / dearest))
-        return fitting if limit < 0 else min(limit, fitting)
+        X = torch.cat([optimizer.space.sample(256, self.seed), optimizer.history.X])
+        fitting = int(left / costs.expected(X, [full]).max())
+        if fitting < _REHEARSED:
+            rehearsal, fitting = copy.deepcopy(optimizer), 0
+            with suppress(BudgetSpentError):
+                while fitting < _REHEARSED:
+                    rehearsal.ask_run()
+                    fitting += 1
+        return max(1, fitting) if limit < 0 else min(limit, max(1, fitting))

@@ -21,7 +21,7 @@ from botorch_risk.ax.metadata import CONFIRM, cut_short, stored_spec, stored_sta
 from botorch_risk.ax.outcomes import Metrics, Outcomes, Points, final_metrics
 from botorch_risk.errors import InputError, UnusedTrialWarning
 from botorch_risk.optimizer import RiskAverseOptimizer
-from botorch_risk.policies.history import short_length
+from botorch_risk.policies.history import length_of, short_length
 from botorch_risk.recommendation import Recommendation
 from botorch_risk.risk import RiskMeasure
 from botorch_risk.runs import Curve, Run
@@ -139,10 +139,10 @@ class Reading:
         elif status.is_failed:
             self._finish(trial, arm, row, metrics, failed=True)
         elif not (status.is_completed or status.is_early_stopped):
-            self.optimizer.history.dropped[row] += 1
+            self._drop(trial, row, metrics, True)
         elif why := self._unusable(trial, arm, asked, metrics):
             # A short run was not in vain, so it is no reason to give up on the arm.
-            self.optimizer.history.dropped[row] += not cut_short(trial) or bool(missing)
+            self._drop(trial, row, metrics, not cut_short(trial) or bool(missing))
             self._unused[f"is not used: it {why}"].append(trial.index)
             ours = stored_state(trial.generator_runs, self.setting)
             if missing and status.is_completed and ours:
@@ -150,12 +150,20 @@ class Reading:
         else:
             self._finish(trial, arm, row, metrics, failed=False)
 
+    def _drop(
+        self, trial: BaseTrial, row: int, metrics: Metrics, in_vain: bool
+    ) -> None:
+        self.optimizer.history.dropped[row] += in_vain
+        self.optimizer.history.wasted += self._seconds(trial, metrics, True) or 0.0
+
     def _unusable(
         self, trial: BaseTrial, arm: Arm, asked: int | None, metrics: Metrics
     ) -> str | None:
         """Why a trial that ended without failing is no evidence, if it is none."""
         points = self._curves.get((trial.index, arm.name))
-        if trial.status.is_early_stopped and not (points and max(points) < math.inf):
+        if trial.status.is_early_stopped and not (
+            points and max(points) <= (self._max_steps or 0)
+        ):
             return "was stopped early, so it has no final value"
         if missing := self.outcomes.missing(metrics):
             return f"has no value for {missing}; it reported {sorted(metrics)}"
@@ -177,13 +185,20 @@ class Reading:
             {} if failed else metrics, spec.seed if spec else None
         )
         points = self._curves.get((trial.index, arm.name), {})
-        asked = spec.steps if spec and not trial.status.is_early_stopped else None
-        length = asked or max(points, default=math.inf)
+        asked = spec.steps if spec else None
+        end = max(points, default=math.inf)
+        stopped = trial.status.is_early_stopped
+        steps = length_of(None if stopped else asked, end, self._max_steps)
         result = replace(
             result,
             seconds=self._seconds(trial, metrics, math.isnan(result.value)),
-            curve=_as_curve(points, min(length, self._max_steps or math.inf)),
-            steps=short_length(max(length, 1e-9), self._max_steps),
+            curve=_as_curve(points, steps or self._max_steps or math.inf),
+            steps=steps,
+        )
+        # A configuration that never gets as far as it is asked to is given up.
+        self.optimizer.history.dropped[row] += not result.final and asked not in (
+            None,
+            steps,
         )
         self.optimizer.history.record(row, result)
         if math.isnan(result.value) or not result.final:
@@ -215,8 +230,9 @@ class Reading:
     def _pend(self, row: int, steps: int | None) -> None:
         # These runs are never told, so any key that is no seed will do.
         history = self.optimizer.history
-        short = short_length(steps, self._max_steps) and steps
-        history.begin(-1 - len(history.pending), row, short or None)
+        history.begin(
+            -1 - len(history.pending), row, short_length(steps, self._max_steps)
+        )
 
     def _report_unused(self) -> None:
         if self._misreported and all(

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from botorch_risk.errors import InputError, check_integer, check_number
+from botorch_risk.models.augmentation import least_certain, well_conditioned
 from botorch_risk.models.base import BoxModule
 from botorch_risk.models.core import Factor, Prior, matern52, pooled, squared_distances
 from botorch_risk.models.curves import as_table, compress
@@ -19,9 +20,11 @@ from botorch_risk.models.latent import Hyperparameters
 from botorch_risk.models.posterior import GaussianModel
 from botorch_risk.models.training import check_inputs, check_size, input_bounds
 from botorch_risk.runs import Curve
-from botorch_risk.tensors import standardisation
+from botorch_risk.tensors import standardisation, widths
 
-_MIN_NOISE = 1e-6
+# Points of one smooth curve would teach that there is no noise, and the GP would then
+# swing wildly to pass through runs that differ by luck.
+_MIN_NOISE = 0.02
 
 
 class _CurveGP(Hyperparameters):
@@ -66,8 +69,9 @@ class LearningCurveGP(BoxModule, GaussianModel):
     """A GP of the compressed learning curve at z = (configuration, training length).
 
     A curve up to a step is compressed to its logistically weighted mean, in the
-    outcome's units. `fit_model` learns the weights with the kernel, and then augments
-    the ends of the curves with earlier points of them.
+    outcome's units. `fit_model` learns the weights with the kernel. The GP has the end
+    of each curve, and earlier points where it is least certain: one from each curve,
+    then another, and so on up to the limits below.
 
     Args:
         train_X: `runs x d` configurations.
@@ -79,10 +83,7 @@ class LearningCurveGP(BoxModule, GaussianModel):
         max_added: The most earlier points added from one curve.
         log_condition: No point is added that would take the natural log of the kernel
             matrix's condition number beyond this.
-
-    Attributes:
-        used: Which of the `runs x points` points of the curves the GP has.
-        considered: How many of the curves augmentation has been through.
+        max_points: Nor one that would take the distinct inputs beyond this.
 
     Example:
         >>> model = fit_model(LearningCurveGP(train_X, curves, 10_000, bounds))
@@ -91,8 +92,6 @@ class LearningCurveGP(BoxModule, GaussianModel):
 
     train_X: Tensor
     table: Tensor
-    real: Tensor
-    used: Tensor
 
     def __init__(
         self,
@@ -104,6 +103,7 @@ class LearningCurveGP(BoxModule, GaussianModel):
         categorical: Sequence[int] = (),
         max_added: int = 10,
         log_condition: float = 15.0,
+        max_points: int = 400,
     ) -> None:
         super().__init__()
         X = check_inputs("train_X", train_X)
@@ -112,87 +112,38 @@ class LearningCurveGP(BoxModule, GaussianModel):
         self.max_steps = check_number("max_steps", max_steps, minimum=0)
         self.max_added = check_integer("max_added", max_added, minimum=0)
         self.log_condition = check_number("log_condition", log_condition, minimum=0)
+        self.max_points = check_integer("max_points", max_points)
         self._keep(train_X=X, table=as_table(curves, max_steps).to(X.device))
         self._set_box(X, input_bounds(X, bounds, None), categorical)
         self.gp = _CurveGP(self.levels)
         lengths = self.bounds.new_tensor([[0], [max_steps]])
         self.bounds = torch.cat([self.bounds, lengths], dim=1)
-        steps = self.table[0]
-        # Padding repeats a curve's end, so only the first of equal steps is a point.
-        self._keep(real=steps.diff(prepend=torch.zeros_like(steps[:, :1])) > 0)
-        self._keep(used=self.real & (steps == steps[:, -1:]))
-        self.considered = 0
         self._follow(X)
-        check_size(self._points[0])
+        check_size(self._grid[1][:, -1].unique())
 
     def fit_stages(self) -> Iterator[Stage]:
-        """Fit, augment at the new hyperparameters, and fit again if that added any."""
+        """The points stay as they are during a fit, and are chosen anew after it."""
+        U = self._points[0]
 
         def density() -> Tensor:
             y, noise, within, _, _ = self._targets(self._compressed())
-            likelihood = self.gp.prior().log_likelihood(self._points[0], y, noise)
-            return likelihood + within + self.gp.log_prior()
+            return (
+                self.gp.prior().log_likelihood(U, y, noise)
+                + within
+                + self.gp.log_prior()
+            )
 
         yield self.gp, density
-        if self.augment():
-            yield self.gp, density
-
-    def augment(self) -> int:
-        """Add points of the curves not yet considered; returns how many.
-
-        From each curve in turn come the points at which the GP is least certain,
-        until the condition number or `max_added` is reached.
-        """
-        before, prior = int(self.used.sum()), self.gp.prior()
-        for run in range(self.considered, len(self.train_X)):
-            if not self._augment(run, prior):
-                break
-        self.considered = len(self.train_X)
-        self._clear_cache()
-        return int(self.used.sum()) - before
-
-    def _augment(self, run: int, prior: Prior) -> bool:
-        """Add points of one curve; returns whether there is room for more."""
-        # The runs up to this one, so that the result does not depend on batching.
-        U = self._inputs[: run + 1][self.used[: run + 1]].unique(dim=0)
-        options = (self.real[run] & ~self.used[run]).nonzero().flatten().tolist()
-        if not self._well_conditioned(prior, U):
-            return False
-        for _ in range(min(self.max_added, len(options))):
-            noise = self.gp.noise.expand(len(U))
-            factor = prior.condition(U, torch.zeros_like(noise), noise)
-            point = options.pop(factor.marginal(self._inputs[run, options])[1].argmax())
-            U = torch.cat([U, self._inputs[run, point][None]]).unique(dim=0)
-            if not self._well_conditioned(prior, U):
-                break
-            self.used[run, point] = True
-        return True
-
-    def _well_conditioned(self, prior: Prior, U: Tensor) -> bool:
-        # The largest row sum bounds the top eigenvalue, and the Cholesky factor exists
-        # if the bottom one exceeds the shift. That is far quicker than the spectrum.
-        K = prior.kernel(U)
-        K.diagonal().sub_(K.sum(-1).max() * math.exp(-self.log_condition))
-        return not torch.linalg.cholesky_ex(K).info
-
-    @property
-    def added(self) -> list[list[int]]:
-        """The `[curve, point]` positions that augmentation has added."""
-        return (self.used & (self.table[0] < self.table[0, :, -1:])).nonzero().tolist()
-
-    def restore(self, added: list[list[int]], considered: int) -> None:
-        """Take over the augmentation of a model that had the first of these curves."""
-        runs, points = self.used.shape
-        if kept := [pair for pair in added if pair[0] < runs and pair[1] < points]:
-            self.used[tuple(zip(*kept, strict=True))] = True
-        self.used &= self.real
-        self.considered = considered
-        self._clear_cache()
 
     @property
     def train_Z(self) -> Tensor:
         """The distinct `n x (d + 1)` inputs: ends of curves, and added points."""
-        return self._raw_inputs[self.used].unique(dim=0)
+        return self.bounds[0] + self._points[0] * widths(self.bounds)
+
+    @property
+    def used(self) -> Tensor:
+        """Which of the `runs x points` points of the curves the GP has."""
+        return self._points[2]
 
     def mean_joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
         factor, offset, scale = self._solution
@@ -217,7 +168,7 @@ class LearningCurveGP(BoxModule, GaussianModel):
         Single values are rougher than their means, so the scale is estimated anew.
         """
         y, noise, _, offset, scale = self._targets(self.table[2].double())
-        prior, (U, index) = self.gp.prior(), self._points
+        prior, (U, index, _) = self.gp.prior(), self._points
         rest = (self.table[2][self.used] - offset) / scale - y[index]
         weights = prior.condition(U, y, noise).weights
         squares = weights @ (y - self.gp.constant) + rest @ rest / self.gp.noise
@@ -236,22 +187,51 @@ class LearningCurveGP(BoxModule, GaussianModel):
         return view
 
     @property
-    def _raw_inputs(self) -> Tensor:
-        steps = self.table[0, ..., None]
-        return torch.cat(
-            [self.train_X[:, None].expand(*steps.shape[:2], -1), steps], -1
-        )
+    def _grid(self) -> tuple[Tensor, Tensor]:
+        """The distinct unit inputs of all points, and each point's row among them."""
+
+        def number() -> tuple[Tensor, Tensor]:
+            X, run = self.train_X.unique(dim=0, return_inverse=True)
+            T, step = self.table[0].unique(return_inverse=True)
+            pairs, rows = (run[:, None] * len(T) + step).unique(return_inverse=True)
+            Z = torch.cat([X[pairs // len(T)], T[pairs % len(T), None]], dim=1)
+            return self._unit(Z), rows
+
+        return self._cached("grid", number)
 
     @property
-    def _inputs(self) -> Tensor:
-        return self._cached("inputs", lambda: self._unit(self._raw_inputs))
+    def _points(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The GP's distinct unit inputs, each used point's row there, and `used`."""
+        return self._cached("points", self._augment)
 
-    @property
-    def _points(self) -> tuple[Tensor, Tensor]:
-        """The distinct unit inputs, and the position among them of each used point."""
-        return self._cached(
-            "points", lambda: self._inputs[self.used].unique(dim=0, return_inverse=True)
-        )
+    def _augment(self) -> tuple[Tensor, Tensor, Tensor]:
+        (U, rows), prior = self._grid, self.gp.prior()
+        # Padding repeats a curve's end, so only the first of equal rows is a point.
+        real = rows.diff(prepend=rows[:, :1] - 1) != 0
+        used = real & (rows == rows[:, -1:])
+        ends = rows[used].unique()
+        if picks := min(self.max_added, rows.shape[1] - 1) * (
+            len(ends) < self.max_points
+        ):
+            noise = self.gp.noise.expand(len(ends))
+            factor = prior.condition(U[ends], torch.zeros_like(noise), noise)
+            # Replicates of one length mostly have the same points, and so one order.
+            curves, same = rows.unique(dim=0, return_inverse=True)
+            open_ = (curves.diff(prepend=curves[:, :1] - 1) != 0) & (
+                curves != curves[:, -1:]
+            )
+            order = least_certain(factor, U[curves], open_, picks)
+            picked = curves.T.gather(0, order.clamp_min(0))[order >= 0]
+            queue = list(dict.fromkeys([*ends.tolist(), *picked.tolist()]))[
+                : self.max_points
+            ]
+            count = well_conditioned(prior, U[queue], len(ends), self.log_condition)
+            offered = order.T[same, :, None] == torch.arange(
+                rows.shape[1], device=U.device
+            )
+            used |= offered.any(1) & torch.isin(rows, rows.new_tensor(queue[:count]))
+        distinct, index = rows[used].unique(return_inverse=True)
+        return U[distinct], index, used
 
     def _compressed(self) -> Tensor:
         times, values = self.table[0].double() / self.max_steps, self.table[1].double()
@@ -260,7 +240,7 @@ class LearningCurveGP(BoxModule, GaussianModel):
 
     def _targets(self, values: Tensor) -> tuple[Tensor, ...]:
         """Pool the used values, standardised so that no shape can win by shrinking."""
-        (U, index), y = self._points, values[self.used]
+        (U, index, _), y = self._points, values[self.used]
         offset, scale = standardisation(y, torch.ones_like(y))
         noise = self.gp.noise.expand(len(y))
         return *pooled((y - offset) / scale, noise, index, len(U)), offset, scale

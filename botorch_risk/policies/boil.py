@@ -79,6 +79,8 @@ class BOIL(Policy):
         full = evidence.problem.full_length
         tenths = (max(1, round(full * i / _LENGTHS)) for i in range(1, _LENGTHS + 1))
         lengths = sorted({t for t in tenths if t >= round(self.min_length * full)})
+        if history.constraint_count:  # Only a full run shows whether they hold.
+            lengths = [full]
         # The design takes the lengths in turn, from both ends.
         turn = len(history.X) % len(lengths)
         steps = lengths[turn // 2 if turn % 2 else -1 - turn // 2]
@@ -87,13 +89,11 @@ class BOIL(Policy):
         model, costs = evidence.curves, evidence.costs
         seen = model.train_Z
         if history.pending:
-            X = history.X[list(history.pending.values())]
-            T = X.new_tensor(
-                [[history.short.get(key, full)] for key in history.pending]
-            )
-            pending = torch.cat([X, T], dim=1)
+            pending = history.under_way(full)
             model, seen = model.expecting(pending), torch.cat([seen, pending])
-        best = model.mean_joint(seen[:, None])[0].max()
+        means = model.mean_joint(seen[:, None])[0][:, 0]
+        feasible = log_feasibility(evidence.constraints, seen[:, :-1]) >= math.log(0.5)
+        best = torch.where(feasible, means, means.min()).max()
         cheapest = float(costs.model.seconds.min())
         acquisition = LogEIPerEffectiveCost(
             model, costs.model, best, self.beta, 1e-6 * cheapest, min_cost=cheapest

@@ -74,7 +74,10 @@ class Costs:
                 fits["cost"] = refit(
                     self.model, self.model, fits.get("cost"), int(known.sum()), 1.0
                 )
-        self._spent, self._untimed = seconds.nansum(), Z[succeeded & seconds.isnan()]
+        self._spent, self._untimed = (
+            seconds.nansum() + history.wasted,
+            Z[succeeded & seconds.isnan()],
+        )
 
     def expected(self, X: Tensor, steps: Sequence[float]) -> Tensor:
         """The `n x lengths` expected costs of `n x d` configurations."""
@@ -93,8 +96,6 @@ class Costs:
                     f"{len(self._untimed)} so far has reported one."
                 )
             return math.inf if self._spent < problem.seconds else 0.0
-        steps = [history.short.get(key, problem.full_length) for key in history.pending]
-        X = history.X[list(history.pending.values())]
-        Z = torch.cat([self._untimed, torch.cat([X, X.new_tensor(steps)[:, None]], 1)])
+        Z = torch.cat([self._untimed, history.under_way(problem.full_length)])
         owed = self.model.positive(self.model.moments(Z)[0][:, None]).sum()
         return problem.seconds - float(self._spent + owed)

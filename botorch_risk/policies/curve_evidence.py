@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from bisect import bisect_left
 from collections.abc import Mapping
 from functools import cached_property
 from itertools import islice
@@ -44,6 +43,9 @@ class CurveEvidence(Evidence):
     ) -> None:
         super().__init__(*arguments, **keywords)
         self._curve_options = curve_options
+        # A short run's success counts only until there is word of the full length.
+        sound = self._having(self.final & ~self._values.isnan())
+        self.succeeded &= (sound | ~self._having(self.final))[self.visited]
 
     @property
     def counted(self) -> Tensor:
@@ -51,7 +53,7 @@ class CurveEvidence(Evidence):
 
     @cached_property
     def curves(self) -> LearningCurveGP:
-        """The model, with the points that were added at earlier decisions."""
+        """The model of all runs."""
         space, history = self.problem.space, self.history
         model = LearningCurveGP(
             history.X[self._configuration],
@@ -61,12 +63,9 @@ class CurveEvidence(Evidence):
             categorical=space.categorical,
             **self._curve_options,
         )
-        last = self.fits.get("curves")
-        if last is not None:
-            model.restore(last["added"], last["considered"])
-        kept = refit(model, model, last, self.finished, 1.0)
-        model.augment()
-        self.fits["curves"] = kept | {"added": model.added, "considered": self.finished}
+        self.fits["curves"] = refit(
+            model, model, self.fits.get("curves"), self.finished, 1.0
+        )
         return model
 
     @cached_property
@@ -81,16 +80,17 @@ class CurveEvidence(Evidence):
         return (mean - self.gains.min()).clamp_min(0)
 
     def _as_gains(self) -> list[Curve]:
-        """Higher is better, and a failed run ends on its stand-in at full length."""
-        full, runs = self.problem.full_length, []
-        points = self.history.points(full)
-        for failed, (steps, values) in zip(
-            self._values.isnan().tolist(), points, strict=True
-        ):
-            if failed:
-                end = bisect_left(steps, full)
-                steps, values = [*steps[:end], full], [*values[:end], math.nan]
-            runs.append((steps, values))
+        """Higher is better, and a failed run is its stand-in alone, at full length.
+
+        In a mean over the curve, a good start would all but hide the failure.
+        """
+        full = self.problem.full_length
+        runs = [
+            ([full], [math.nan]) if failed else points
+            for failed, points in zip(
+                self._values.isnan().tolist(), self.history.points(full), strict=True
+            )
+        ]
         flat = self._values.new_tensor([v for _, values in runs for v in values])
         gains = iter(self.problem.gains(flat).tolist())
         return [Curve(steps, list(islice(gains, len(steps)))) for steps, _ in runs]

@@ -168,7 +168,10 @@ class Evidence:
         if not self.finished:
             raise NoRecommendationError("No run has finished yet.")
         if not self.succeeded.any() and not self._values.isnan().all():
-            raise NoRecommendationError("No run has succeeded at full length yet.")
+            raise NoRecommendationError(
+                "No run has succeeded at full length yet. Does the curve of a full run "
+                "end at max_steps?"
+            )
         if not self.succeeded.any():
             raise NoRecommendationError(
                 f"Every run failed ({self.finished} so far), so there is no best."

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from array import array
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -19,6 +20,8 @@ from botorch_risk.space import Space
 MAX_RUNS = 200_000
 # Learners round a length to their own unit; lengths this close count as equal.
 ROUNDING = 0.02
+_NEARLY = 0.9
+T = TypeVar("T", int, float)
 _NUMBERS = ("value", "known_variance", "seconds", "steps")
 
 
@@ -53,8 +56,8 @@ class Result:
     def points(self, full_length: float) -> tuple[list[float], list[float]]:
         """The steps and values of the valid points of its curve.
 
-        Unless it failed, the curve is stretched to end at the run's length, so that a
-        learner may round that length or count in a unit of its own.
+        Unless it failed, the curve is stretched to end at the run's length, which the
+        learner may have rounded.
         """
         length, failed = self.steps or full_length, math.isnan(self.value)
         if self.curve is None or not self.curve.steps[-1]:
@@ -68,11 +71,24 @@ class Result:
         return [step for step, _ in valid], [value for _, value in valid]
 
 
-def short_length(steps: float | None, max_steps: int | None) -> float | None:
+def short_length(steps: T | None, max_steps: int | None) -> T | None:
     """`steps`, if a run of that length stops short of the full one."""
     if steps is None or max_steps is None or steps >= max_steps * (1 - ROUNDING):
         return None
     return steps
+
+
+def length_of(
+    asked: int | None, end: float | None, max_steps: int | None
+) -> float | None:
+    """The steps of a short run, from those asked of it and the end of its curve.
+
+    A learner may round the length, or count from zero. A curve that ends well before
+    that was cut off, and its last value is no outcome of the length asked for.
+    """
+    if asked is not None and (end is None or end + 1 >= _NEARLY * asked):
+        return short_length(asked, max_steps)
+    return short_length(None if end is None else max(end, 1e-9), max_steps)
 
 
 class History:
@@ -87,6 +103,7 @@ class History:
         pending: The configuration of each run under way, by seed.
         short: The steps of those that are shorter than the full length.
         constraint_count: The number of outcome constraints.
+        wasted: The seconds of runs that gave no evidence.
     """
 
     def __init__(self, space: Space) -> None:
@@ -96,7 +113,7 @@ class History:
         self.results: list[list[Result]] = []
         self.dropped: list[int] = []
         self.pending: dict[int, int] = {}
-        self.constraint_count = 0
+        self.constraint_count, self.wasted = 0, 0.0
         self.short: dict[int, int] = {}
         self._rows: dict[tuple[float, ...], int] = {}
         self._points: dict[float, list[tuple[list[float], list[float]]]] = {}
@@ -167,9 +184,16 @@ class History:
         if steps is not None:
             self.short[key] = steps
 
-    def end(self, key: int) -> tuple[int, int | None]:
-        """Remove a pending run; returns what `begin` was given."""
-        return self.pending.pop(key), self.short.pop(key, None)
+    def end(self, key: int) -> int:
+        """Remove a pending run; returns its configuration."""
+        self.short.pop(key, None)
+        return self.pending.pop(key)
+
+    def under_way(self, full_length: int) -> Tensor:
+        """The configuration of each pending run, followed by its steps."""
+        steps = [self.short.get(key, full_length) for key in self.pending]
+        X = self.X[list(self.pending.values())]
+        return torch.cat([X, X.new_tensor(steps)[:, None]], dim=1)
 
     def record(self, configuration: int, result: Result) -> None:
         """Add a finished run."""

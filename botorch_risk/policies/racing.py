@@ -30,6 +30,7 @@ _BEATEN = 8  # In sd of the challenger's score.
 # This share of the leader's cost is added to every cost. Without it, configurations
 # that cost next to nothing would be run without end, however poor they are.
 _OVERHEAD = 0.02
+_RESERVE = 2  # In full runs.
 
 
 @dataclass(frozen=True)
@@ -87,9 +88,8 @@ class Racing(Policy):
     def choose(self, situation: Situation) -> Choice:
         evidence, history, risk = situation.evidence, situation.history, situation.risk
         short = self.initial / 3 <= len(history.X) < self.initial
-        if choice := situation.spread_out(
-            self.initial, evidence.screen if short else None
-        ):
+        initial = 1 if self._nearly_spent(situation) else self.initial
+        if choice := situation.spread_out(initial, evidence.screen if short else None):
             return choice
         scores, merit = evidence.scores(risk).score, self.merit(evidence, risk)
         usable = situation.runnable[evidence.visited] & evidence.succeeded
@@ -126,6 +126,14 @@ class Racing(Policy):
         pair = situation.model.score_belief(torch.stack([leader.x, x]), risk)
         beaten = pair.score[0] - pair.score[1] > _BEATEN * pair.sd[1]
         return leader if beaten or pair.sd[0] > pair.sd[1] else Choice(x, "challenger")
+
+    def _nearly_spent(self, situation: Situation) -> bool:
+        """Whether what is left had better go on the best so far than on the design."""
+        evidence = situation.evidence
+        if situation.budget == math.inf or len(evidence.X) < self.initial / 3:
+            return False
+        costs = evidence.costs.expected(evidence.X, [evidence.problem.full_length])
+        return situation.budget < _RESERVE * float(costs.median())
 
     def _training(self, history: History) -> tuple[float, float]:
         """The training begun in full runs and in short ones, counted in full runs."""

@@ -41,7 +41,7 @@ _FACTS = {
 def add_earlier_runs(
     client: RiskClient, frame: pd.DataFrame, columns: Mapping[str, Any] | None
 ) -> str:
-    """Add a trial for each row that is not empty, or else none; returns their digest."""
+    """Add a trial for each row that is not empty, or none; returns their digest."""
     if not isinstance(frame, pd.DataFrame):
         raise InputError(
             f"earlier must be a DataFrame, got {frame!r:.80}. Read a file with pandas."
@@ -149,7 +149,7 @@ class _Reader:
         if seed is not None and (key, seed, steps) in self._seen:
             raise InputError(
                 f"Row {label} has the configuration and seed of row "
-                f"{self._seen[key, seed, steps]}, so it is no further evidence. Drop it."
+                f"{self._seen[key, seed, steps]}, so it adds no evidence. Drop it."
             )
         if seed is not None:
             self._seen[key, seed, steps] = label

@@ -20,6 +20,8 @@ from botorch_risk.study.study import Study
 from botorch_risk.study.trials import begin, has_ended
 from botorch_risk.workers import Attempt, Runner
 
+_PATIENCE = 4
+
 
 class Search:
     """Brings a study up to its number of runs, counting those that it already has."""
@@ -86,6 +88,18 @@ class Search:
 
     def _ended(self, done: Attempt) -> None:
         self._check_hope(done, over=False)
+        if len(self._experiment.trials_by_status[TrialStatus.COMPLETED]) == _PATIENCE:
+            # If every curve so far has ended early, their steps are in another unit.
+            history = self._node.read(self._experiment).optimizer.history
+            if (
+                done.curve
+                and sum(history.dropped) >= _PATIENCE
+                and not any(history.results)
+            ):
+                raise InputError(
+                    f"No curve comes near max_steps = {self._node.max_steps}; the last "
+                    f"ends at {done.curve.steps[-1]:g}. Both must count in one unit."
+                )
         if not self._bar.disable:
             self._bar.set_postfix_str(self._status(), refresh=False)
         self._bar.update()

@@ -147,3 +147,11 @@ def test_the_modular_generator_fits_the_cost_from_a_metric(acquisition):
     )
     (parameters,) = client.get_next_trials(1).values()
     assert parameters["x"] == pytest.approx(1.25, abs=0.12)
+
+
+def test_an_abandoned_trial_is_paid_for():
+    drive(client := plugged(seconds=20), 2)
+    client.attach_data(index := client.attach_trial({"x": 1.0}), {"seconds": 50.0})
+    client.mark_trial_abandoned(index)
+    with pytest.raises(OptimizationComplete):
+        client.get_next_trials(2)

@@ -63,26 +63,30 @@ def test_the_posterior_is_a_gp_on_logistically_weighted_curves(device):
     assert gp.midpoint != 0 and gp.log_growth != 0
 
 
-@pytest.mark.parametrize("threshold", [5.0, 9.0, 15.0])
+@pytest.mark.parametrize("threshold", [8.0, 10.0, 15.0])
 def test_augmentation_stops_at_the_condition_number(threshold):
     model = LearningCurveGP(
         column(*XS), curves(), 100, SINE_BOUNDS, log_condition=threshold
     )
-    ends = np.linalg.cond(kernel(model, model.train_Z, model.train_Z))
-    assert model.augment() == len(model.added) > 0
-    # Later curves' ends come on top, so look at the first curve's points alone.
-    first = model.train_Z[model.train_Z[:, 0] == XS[0]]
-    assert np.log(np.linalg.cond(kernel(model, first, first))) <= threshold
-    assert np.linalg.cond(kernel(model, model.train_Z, model.train_Z)) > ends
-    assert len(model.added) < sum(len(curve.steps) - 1 for curve in curves())
+    K = kernel(model, model.train_Z, model.train_Z)
+    log_condition = np.log(np.linalg.cond(K + 5e-4 * np.eye(len(K))))
+    everything = model.used.sum() == sum(len(curve.steps) for curve in curves())
+    assert len(K) > len(XS) and log_condition <= threshold
+    assert everything if threshold == 15 else log_condition > threshold - 1.5
 
 
-def test_augmentation_takes_the_least_certain_point_first():
-    model = LearningCurveGP(
-        column(0.3), [learning(0.3, 0)], 100, SINE_BOUNDS, max_added=2
-    )
-    model.augment()
-    assert model.train_Z[:, 1].tolist() in ([10, 50, 100], [10, 60, 100])
+@pytest.mark.parametrize("limit", [{"max_added": 2}, {"max_points": 3}])
+def test_augmentation_takes_the_least_certain_point_first(limit):
+    model = LearningCurveGP(column(0.3), [learning(0.3, 0)], 100, SINE_BOUNDS, **limit)
+    assert model.train_Z[:, 1].round().tolist() in ([10, 50, 100], [10, 60, 100])
+
+
+def test_a_state_dict_restores_the_predictions():
+    model, Z = fitted(max_added=2), torch.tensor([[0.25, 100], [1.3, 50]]).double()
+    fresh = LearningCurveGP(column(*XS), curves(), 100, SINE_BOUNDS, max_added=2)
+    fresh.posterior(Z)
+    fresh.load_state_dict(model.state_dict())
+    torch.testing.assert_close(fresh.posterior(Z).mean, model.posterior(Z).mean)
 
 
 def test_units_and_offsets_do_not_matter():
@@ -92,7 +96,7 @@ def test_units_and_offsets_do_not_matter():
         torch.testing.assert_close(
             1e3 * a.posterior(Z).mean - 1e5, b.posterior(Z).mean, rtol=0, atol=1
         )
-    assert plain.added == moved.added
+    assert torch.equal(plain.used, moved.used)
 
 
 def test_the_uncompressed_view_predicts_the_value_itself():

@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from dataclasses import replace
 
 import pytest
 import torch
@@ -169,3 +170,40 @@ def test_of_two_equal_challengers_the_cheaper_runs(cheap):
 def test_bad_input_is_refused(call, cause):
     with pytest.raises(InputError, match=cause):
         call()
+
+
+def test_a_run_that_was_cut_off_is_short_and_is_not_asked_for_ever():
+    def times_out(x, seed, steps):
+        return learning(x, seed, min(steps, 20) if x < 0.5 else steps)
+
+    optimizer = new(candidates=column(0.25, 0.6, 0.7, 0.8, 0.9))
+    runs = drive_curves(optimizer, times_out, 25)
+    assert optimizer.recommend().x > 0.5 and sum(run.x < 0.5 for run in runs) <= 3
+
+
+def test_boil_does_not_recommend_a_good_start_that_always_diverges():
+    optimizer = new(BOIL())
+    for x in (0.5, 0.55, 0.6):
+        optimizer.tell([x], Curve([30, 100], [0.1, x]))
+    optimizer.tell([0.9], Curve([30], [1.0]))
+    optimizer.tell([0.9], Curve([30, 90, 100], [1.0, 1.0, math.nan]))
+    assert optimizer.recommend().x < 0.9
+
+
+def test_boil_searches_where_the_constraint_holds():
+    optimizer, xs = new(BOIL(), candidates=GRID), []
+    for _ in range(18):
+        xs.append(x := (run := optimizer.ask_run()).x.item())
+        optimizer.tell(run, x + 0.05 * noise(run.seed), constraints=[x - 1])
+    assert sum(x <= 1 for x in xs[10:]) > 4 and 0.7 < optimizer.recommend().x <= 1
+
+
+def test_a_small_budget_leaves_room_to_follow_up_the_short_runs():
+    optimizer = new(seconds=6.9)
+    with pytest.raises(BudgetSpentError):
+        drive_curves(
+            optimizer,
+            lambda x, seed, t: replace(learning(x, seed, t), seconds=t / 100),
+            99,
+        )
+    assert sum(result.final for result in optimizer.history.log) > 4

@@ -30,3 +30,13 @@ def test_whichever_limit_comes_first_ends_the_study():
 def test_a_learner_that_cannot_take_a_length_is_refused():
     with pytest.raises(InputError, match="seed, steps"):
         tune(lambda parameters, seed: 0.0, SINE, max_steps=100)
+
+
+def test_curves_in_another_unit_are_named_early():
+    with pytest.raises(InputError, match=r"ends at 100\. Both must count"):
+        tune(
+            lambda p, seed, _: train(p, seed, 100),
+            SINE,
+            max_steps=10**6,
+            progress=False,
+        )

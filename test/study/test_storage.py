@@ -175,7 +175,7 @@ def test_a_file_that_is_no_study_is_refused_and_untouched(path, kind):
         (
             "generation_strategy",
             "nodes",
-            '[{{"__type": "DerivedParameter", "name": "n", "parameter_type": null, "expression_str": "{}"}}]',
+            '[{{"__type": "DerivedParameter", "expression_str": "{}"}}]',
         ),
     ],
 )
