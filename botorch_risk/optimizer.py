@@ -225,6 +225,16 @@ class RiskAverseOptimizer:
                 observed=longest,
             )
 
+    def after(self, runs: int) -> RiskAverseOptimizer:
+        """A copy that knows only the first runs, but the latest hyperparameters."""
+        past, history = copy.copy(self), self.history
+        past.history = history.blank(past.space, len(history.X))
+        rows = history.columns("configuration")[0].tolist()
+        for row, result in zip(rows[:runs], history.log, strict=False):
+            past.history.record(row, result)
+        past.state = {**self.state, "fits": self.evidence.fits_to_keep()}
+        return past
+
     @property
     def evidence(self) -> Evidence:
         """The models of the runs finished so far."""

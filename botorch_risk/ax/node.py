@@ -10,6 +10,7 @@ from typing import Any, NoReturn
 
 from ax.api.client import Client
 from ax.core.arm import Arm
+from ax.core.batch_trial import BatchTrial
 from ax.core.data import Data
 from ax.core.experiment import Experiment
 from ax.core.generator_run import GeneratorRun
@@ -34,6 +35,8 @@ class _Cache:
 
     def __init__(self) -> None:
         self.key: Any = None
+        self.frame: Any = None
+        self.experiment: Experiment | None = None
         self.data: Data | None = None
         self.reading: Reading | None = None
         self.adapter: RiskAdapter | None = None
@@ -122,21 +125,31 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
             "device": self.device,
         }
         space = experiment.search_space
-        key = (
+        frame = (
             settings,
             self.cost_metric,
             repr((space, space.backfill_values(), experiment.optimization_config)),
-            [
-                (t.status, len(t.arms), len(t.abandoned_arms))
-                for t in experiment.trials.values()
-            ],
         )
+        key = [
+            (t.status, len(t.arms), len(t.abandoned_arms))
+            if isinstance(t, BatchTrial)
+            else t.status
+            for t in experiment.trials.values()
+        ]
         cache = self._cache
-        if cache.reading is None or cache.data is not data or cache.key != key:
+        reading = (
+            cache.reading
+            if cache.experiment is experiment and cache.frame == frame
+            else None
+        )
+        if reading is None or cache.data is not data or cache.key != key:
             make_optimizer = partial(RiskAverseOptimizer, **settings)
-            cache.reading = Reading(experiment, data, make_optimizer, self.cost_metric)
+            reading = Reading(
+                experiment, data, make_optimizer, self.cost_metric, reading
+            )
+            cache.reading, cache.frame, cache.experiment = reading, frame, experiment
             cache.key, cache.data, cache.adapter = key, data, None
-        return cache.reading
+        return reading
 
     def gen(
         self,

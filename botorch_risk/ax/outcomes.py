@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import compress
 from statistics import fmean
 from typing import Any
 
-import numpy as np
-from ax.core.data import MAP_KEY, Data
+import pandas as pd
+from ax.core.data import Data, DataRow
 from ax.core.experiment import Experiment
 from ax.core.outcome_constraint import OutcomeConstraint
 from ax.core.types import ComparisonOp
@@ -23,25 +23,32 @@ from botorch_risk.runs import usable
 Metrics = Mapping[str, tuple[float, float]]
 # The objective of one run by step, in order. A value without a step has infinity.
 Points = dict[float, float]
-_IDENTITY = ("trial_index", "arm_name", "metric_signature")
 
 
 def final_metrics(data: Data) -> dict[tuple[int, str], Metrics]:
     """The last value of each metric, by trial and arm. One without a step is last."""
-    frame = data.full_df
-    if MAP_KEY in frame:
-        frame = frame.sort_values(MAP_KEY, kind="stable", na_position="last")
-    means = frame["mean"].to_numpy(dtype=float)
-    sems = frame["sem"].to_numpy(dtype=float)
+    last: dict[tuple[int, str, str], tuple[float, DataRow]] = {}
+    for step, row in _rows(data):
+        key = row.trial_index, row.arm_name, row.metric_signature
+        if key not in last or step >= last[key][0]:
+            last[key] = step, row
     final: dict[tuple[int, str], dict[str, tuple[float, float]]] = defaultdict(dict)
-    for trial, arm, metric, mean, sem in zip(
-        *(frame[c].tolist() for c in _IDENTITY),
-        map(_as_stored, means.tolist()),
-        map(_as_stored, np.nan_to_num(sems, posinf=0).tolist()),
-        strict=True,
-    ):
-        final[trial, arm][metric] = mean, sem
+    for (trial, arm, metric), (_, row) in last.items():
+        sem = _number(row.se)
+        sem = _as_stored(sem) if math.isfinite(sem) else 0.0
+        final[trial, arm][metric] = _as_stored(_number(row.mean)), sem
     return dict(final)
+
+
+def _rows(data: Data) -> Iterator[tuple[float, DataRow]]:
+    """Each row with its step, or infinity. Ax's DataFrame takes far longer to build."""
+    for row in data._data_rows:
+        step = _number(row.step)
+        yield math.inf if math.isnan(step) else step, row
+
+
+def _number(value: Any) -> float:
+    return math.nan if value is None or value is pd.NA else float(value)
 
 
 def _as_stored(value: float) -> float:
@@ -92,16 +99,13 @@ class Outcomes:
 
     def curves(self, data: Data) -> dict[tuple[int, str], Points]:
         """The objective at each step that has all its metrics, by trial and arm."""
-        frame = data.full_df
-        if MAP_KEY not in frame:
+        if not data.has_step_column:
             return {}
-        frame = frame[frame["metric_signature"].isin(self.weights)]
         at: dict[tuple[int, str], dict[float, dict[str, Any]]] = defaultdict(dict)
-        for trial, arm, metric, step, mean in zip(
-            *(frame[c].tolist() for c in (*_IDENTITY, MAP_KEY, "mean")), strict=True
-        ):
-            step = math.inf if math.isnan(step) else step
-            at[trial, arm].setdefault(step, {})[metric] = (_as_stored(mean), 0.0)
+        for step, row in _rows(data):
+            if row.metric_signature in self.weights:
+                metrics = at[row.trial_index, row.arm_name].setdefault(step, {})
+                metrics[row.metric_signature] = _as_stored(_number(row.mean)), 0.0
         return {
             run: {
                 step: _weighted_sum(self.weights, steps[step])

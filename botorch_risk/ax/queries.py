@@ -61,7 +61,7 @@ def recommend(client: Any, risk: RiskMeasure | None = None) -> Recommendation:
 
 
 def experiment_and_node(client: Any) -> tuple[Experiment, AdaptiveReplicationNode]:
-    """A client's experiment, and the current or else the last of our nodes in it."""
+    """A client's experiment, and its strategy's `node_of`."""
     if isinstance(client, Client):
         experiment = client._maybe_experiment
         strategy = client._maybe_generation_strategy
@@ -75,6 +75,11 @@ def experiment_and_node(client: Any) -> tuple[Experiment, AdaptiveReplicationNod
             f"Expected an Ax client with an experiment, got a {type(client).__name__} "
             "without one."
         )
+    return experiment, node_of(strategy)
+
+
+def node_of(strategy: GenerationStrategy | None) -> AdaptiveReplicationNode:
+    """The current or else the last of our nodes in a strategy, or a default one."""
     nodes = [*strategy._nodes, strategy.current_node] if strategy is not None else []
     ours = [node for node in nodes if isinstance(node, AdaptiveReplicationNode)]
-    return experiment, ours[-1] if ours else AdaptiveReplicationNode()
+    return ours[-1] if ours else AdaptiveReplicationNode()

@@ -8,13 +8,17 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from ax.core.arm import Arm
 from ax.core.base_trial import BaseTrial
+from ax.core.batch_trial import BatchTrial
 from ax.core.data import Data
 from ax.core.experiment import Experiment
 from ax.core.trial_status import TrialStatus
+from torch import Tensor
 
 from botorch_risk.ax.encoding import Encoding
 from botorch_risk.ax.metadata import CONFIRM, cut_short, stored_spec, stored_state
@@ -24,7 +28,7 @@ from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.policies.history import length_of, short_length
 from botorch_risk.recommendation import Recommendation
 from botorch_risk.risk import RiskMeasure
-from botorch_risk.runs import Curve, Run
+from botorch_risk.runs import Curve, Run, RunSpec
 
 _PENDING = (TrialStatus.CANDIDATE, TrialStatus.STAGED, TrialStatus.RUNNING)
 
@@ -55,6 +59,8 @@ class Reading:
         data: Its data.
         make_optimizer: Builds an empty optimizer from a space and `maximize`.
         cost_metric: The metric that holds what a run cost, if any.
+        earlier: A reading of the same experiment and search space, whose arms need not
+            be encoded again.
     """
 
     def __init__(
@@ -63,8 +69,10 @@ class Reading:
         data: Data,
         make_optimizer: Callable[..., RiskAverseOptimizer],
         cost_metric: str | None = None,
+        earlier: Reading | None = None,
     ) -> None:
-        final = final_metrics(data)
+        self._data = data
+        self._final = final = final_metrics(data)
         self.outcomes = Outcomes(experiment, final)
         self.encoding = Encoding(experiment.search_space)
         self.optimizer = make_optimizer(
@@ -74,10 +82,15 @@ class Reading:
             self.optimizer.problem.max_steps,
             cost_metric,
         )
-        self._curves = self.outcomes.curves(data) if self._max_steps else {}
+        self._curves = self.curves if self._max_steps else {}
         self.finished: list[FinishedRun] = []
         self._parameters: dict[int, dict[str, Any]] = {}
         self._rows: dict[str, int] = {}
+        if earlier is not None:
+            self._rows, self._parameters = dict(earlier._rows), dict(earlier._of_trials)
+            self.optimizer.history = earlier.optimizer.history.blank(
+                self.optimizer.space, len(self._parameters)
+            )
         self._unused: dict[str, list[int]] = defaultdict(list)
         # Trials suggested for this very objective that did not report it.
         self._misreported: list[str] = []
@@ -86,7 +99,8 @@ class Reading:
         for trial in trials:
             spec = stored_spec(trial)
             for arm in () if spec and spec.reason == CONFIRM else trial.arms:
-                self._read(trial, arm, final.get((trial.index, arm.name), {}))
+                self._read(trial, spec, arm, final.get((trial.index, arm.name), {}))
+        self._of_trials: dict[int, dict[str, Any]] = dict(self._parameters)
         self._report_unused()
         generated = [run for trial in trials for run in trial.generator_runs]
         self.optimizer.state |= stored_state(generated, self.setting)
@@ -109,19 +123,37 @@ class Reading:
         """The best configuration, and the arm of its latest finished run."""
         return self._named(self.optimizer.recommend(risk))
 
-    def ranking(self, risk: RiskMeasure | None = None) -> list[Recommendation]:
-        """Every configuration that could be recommended, best first."""
-        return [self._named(entry)[0] for entry in self.optimizer.ranking(risk)]
+    def ranking(
+        self, risk: RiskMeasure | None = None, limit: int | None = None
+    ) -> list[Recommendation]:
+        """The configurations that could be recommended, best first."""
+        return [self._named(e)[0] for e in islice(self.optimizer.ranking(risk), limit)]
+
+    def runs_of(self, x: Tensor) -> list[FinishedRun]:
+        """The finished runs of a configuration."""
+        history = self.optimizer.history
+        row = history.find(x.to(history.X))
+        return [run for run in self.finished if run.row == row]
+
+    def reported(self, metric: str) -> list[float]:
+        """A metric of each finished run, even a short or failed one, or else NaN."""
+        runs = (self._final.get((run.trial, run.arm.name), {}) for run in self.finished)
+        return [metrics.get(metric, (math.nan,))[0] for metrics in runs]
+
+    @cached_property
+    def curves(self) -> dict[tuple[int, str], Points]:
+        """The objective's progressions, by trial and arm."""
+        return self.outcomes.curves(self._data)
 
     def _named(self, entry: Recommendation) -> tuple[Recommendation, Arm]:
-        history = self.optimizer.history
-        row = history.find(entry.x.to(history.X))
-        runs = [run for run in self.finished if run.row == row]
+        runs = self.runs_of(entry.x)
         parameters = self.encoding.completed(runs[-1].arm.parameters)
         trials = tuple(run.trial for run in sorted(runs, key=lambda run: not run.final))
         return replace(entry, parameters=parameters, trials=trials), runs[-1].arm
 
-    def _read(self, trial: BaseTrial, arm: Arm, metrics: Metrics) -> None:
+    def _read(
+        self, trial: BaseTrial, spec: RunSpec | None, arm: Arm, metrics: Metrics
+    ) -> None:
         if arm.name not in self._rows:
             try:
                 self._rows[arm.name] = self._row(arm.parameters)
@@ -131,13 +163,14 @@ class Reading:
                 self._unused[f"is not used: {error}"].append(trial.index)
                 return
         row = self._rows[arm.name]
-        status = TrialStatus.ABANDONED if arm in trial.abandoned_arms else trial.status
-        missing, spec = self.outcomes.missing(metrics), stored_spec(trial)
+        abandoned = isinstance(trial, BatchTrial) and arm in trial.abandoned_arms
+        status = TrialStatus.ABANDONED if abandoned else trial.status
+        missing = self.outcomes.missing(metrics)
         asked = spec.steps if spec else None
         if status in _PENDING:
             self._pend(row, asked)
         elif status.is_failed:
-            self._finish(trial, arm, row, metrics, failed=True)
+            self._finish(trial, spec, arm, row, metrics, failed=True)
         elif not (status.is_completed or status.is_early_stopped):
             self._drop(trial, row, metrics, True)
         elif why := self._unusable(trial, arm, asked, metrics):
@@ -148,7 +181,7 @@ class Reading:
             if missing and status.is_completed and ours:
                 self._misreported.append(f"Trial {trial.index} {why}")
         else:
-            self._finish(trial, arm, row, metrics, failed=False)
+            self._finish(trial, spec, arm, row, metrics, failed=False)
 
     def _drop(
         self, trial: BaseTrial, row: int, metrics: Metrics, in_vain: bool
@@ -178,9 +211,14 @@ class Reading:
         return None
 
     def _finish(
-        self, trial: BaseTrial, arm: Arm, row: int, metrics: Metrics, failed: bool
+        self,
+        trial: BaseTrial,
+        spec: RunSpec | None,
+        arm: Arm,
+        row: int,
+        metrics: Metrics,
+        failed: bool,
     ) -> None:
-        spec = stored_spec(trial)
         result = self.outcomes.result(
             {} if failed else metrics, spec.seed if spec else None
         )

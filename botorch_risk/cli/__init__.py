@@ -12,6 +12,7 @@ from botorch_risk.errors import InputError, RiskError
 
 _COMMANDS = {
     "tune": ("tune a Stable-Baselines3 agent", tune.add_options, tune.run),
+    "report": ("write a study as one HTML page", stored.add_report, stored.report),
     "export": ("write a study's runs and winner", stored.add_export, stored.export),
 }
 

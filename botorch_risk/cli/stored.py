@@ -8,6 +8,18 @@ from pathlib import Path
 from botorch_risk.errors import InputError
 
 
+def add_report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("study", type=Path, help="the study's file")
+    parser.add_argument("-o", "--output", type=Path, help="the page (STUDY.html)")
+
+
+def report(arguments: argparse.Namespace) -> int:
+    from botorch_risk.study import Study
+
+    print(Study.load(arguments.study).report(arguments.output))
+    return 0
+
+
 def add_export(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("study", type=Path, help="the study's file")
     parser.add_argument("--runs", type=Path, metavar="CSV", help="where to write runs")

@@ -131,6 +131,18 @@ class History:
         """The number of finished runs."""
         return len(self.log)
 
+    def blank(self, space: Space, configurations: int) -> History:
+        """A record with no runs, of the first configurations, in an equal space."""
+        history = History(space)
+        history.X = self.X[:configurations].to(space.device)
+        history._inside = self._inside[:configurations].to(space.device)
+        history._rows = {
+            x: row for x, row in self._rows.items() if row < configurations
+        }
+        history.results = [[] for _ in range(configurations)]
+        history.screened, history.dropped = [0] * configurations, [0] * configurations
+        return history
+
     def on(self, space: Space) -> History:
         """The same record, for a copy of its space on another device."""
         history = moved(self, space.device)

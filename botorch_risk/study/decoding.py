@@ -61,26 +61,19 @@ def check_formulas(session: Session) -> None:
         raise ValueError(f"{bad[0]!r:.80} is not plain arithmetic")
 
 
-class NarrowDecoder(Decoder):
-    """Knows our nodes and plain metrics, and no other class."""
-
-    def __init__(self) -> None:
-        nodes = [node.__name__ for node in (AdaptiveReplicationNode, CostAwareNode)]
-        super().__init__(
-            SQAConfig(
-                json_decoder_registry={
-                    name: CORE_DECODER_REGISTRY[name] for name in nodes
-                },
-                json_class_decoder_registry={},
-                metric_registry={
-                    cls: CORE_METRIC_REGISTRY[cls] for cls in (Metric, MapMetric)
-                },
-                runner_registry={},
-            )
+def narrow_decoder() -> Decoder:
+    """A decoder that knows our nodes and plain metrics, and no other class."""
+    nodes = [node.__name__ for node in (AdaptiveReplicationNode, CostAwareNode)]
+    return Decoder(
+        SQAConfig(
+            json_decoder_registry={name: CORE_DECODER_REGISTRY[name] for name in nodes},
+            json_class_decoder_registry={},
+            metric_registry={
+                cls: CORE_METRIC_REGISTRY[cls] for cls in (Metric, MapMetric)
+            },
+            runner_registry={},
         )
-
-    def data_from_sqa(self, data_sqa: SQAData) -> Data:
-        return Data()  # `data_of` reads all of it at once, and to the last digit.
+    )
 
 
 def data_of(stored: list[SQAData]) -> Data:

@@ -29,16 +29,17 @@ from filelock import FileLock, Timeout
 from sqlalchemy import Engine, create_engine, delete, select, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.orm import Session, lazyload
+from sqlalchemy.orm.attributes import set_committed_value
 
 from botorch_risk.ax import RiskClient
 from botorch_risk.ax.metadata import FORMAT_VERSION, check_version
 from botorch_risk.ax.queries import experiment_and_node
 from botorch_risk.errors import InputError, RiskError, StorageError
 from botorch_risk.study.decoding import (
-    NarrowDecoder,
     check_formulas,
     data_json,
     data_of,
+    narrow_decoder,
 )
 
 NAME = "study"
@@ -94,12 +95,14 @@ def load(path: str | os.PathLike[str]) -> RiskClient:
                 .unique()
                 .one()
             )
-            decoder = NarrowDecoder()
+            # Ax would build a DataFrame for each trial, and round its values.
+            decoder, data = narrow_decoder(), data_of(stored.data)
+            set_committed_value(stored, "data", [])
             experiment = decoder.experiment_from_sqa(
                 stored, load_auxiliary_experiments=False
             )
             experiment._trials = dict(sorted(experiment.trials.items()))
-            experiment.data = data_of(stored.data)
+            experiment.data = data
             strategy = decoder.generation_strategy_from_sqa(
                 stored.generation_strategy, experiment
             )

@@ -35,16 +35,18 @@ class Study:
         client: The Ax client that holds it in memory. It does not write to `storage`.
         snippet: Turns parameters into code that trains them, if the learner can.
         interrupted: Whether Ctrl-C ended it early.
+        storage: Its file, if it has one.
     """
 
     client: RiskClient
     snippet: Callable[[dict[str, Any]], str] | None = None
     interrupted: bool = False
+    storage: Path | None = None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Study:
         """Read a stored study, even one that is still running. Nothing in it is run."""
-        return cls(store.load(path))
+        return cls(store.load(path), storage=Path(path).expanduser().resolve())
 
     @property
     def best(self) -> Recommendation:
@@ -79,6 +81,16 @@ class Study:
         ]
         values, seeds = runs[OBJECTIVE].tolist(), runs.seed.tolist()
         return summarise(self.client, best, values, seeds) if values else None
+
+    def report(self, path: str | os.PathLike[str] | None = None) -> Path:
+        """Write one HTML page that works offline, and return its path.
+
+        By default that is the study's file with ".html" added, or `report.html`.
+        """
+        from botorch_risk.study.report import render
+
+        beside = f"{self.storage}.html" if self.storage else "report.html"
+        return write_atomically(beside if path is None else path, render(self))
 
     def export_runs(self, path: str | os.PathLike[str]) -> Path:
         """Write `runs`, and any confirming ones, as CSV that `earlier=` reads back.

@@ -129,7 +129,11 @@ def tune(
             ):
                 with suppress(InputError):  # If it cannot be sent, it stays here.
                     runner = make_runner(train, isolate=True)
-        study = Study(client, getattr(train, "snippet", None))
+        study = Study(
+            client,
+            getattr(train, "snippet", None),
+            storage=store.path if store else None,
+        )
         bar = tqdm(total=runs and runs + confirm, unit="run", disable=not progress)
         with _sitting(study, store), bar, closing(runner):
             search = Search(study, runner, store, bar)

@@ -1,0 +1,86 @@
+"""A study as one HTML page that works offline and leads with the answer."""
+
+from __future__ import annotations
+
+import math
+from importlib.resources import files
+from typing import TYPE_CHECKING, Any
+
+from jinja2 import Environment, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+from botorch_risk.ax.analyses import risk_analyses
+from botorch_risk.ax.analyses.base import label
+from botorch_risk.ax.queries import experiment_and_node
+from botorch_risk.errors import NoRecommendationError
+
+if TYPE_CHECKING:
+    from botorch_risk.study.study import Study
+
+_LEADERS, _CAUSES = 6, 5
+
+
+def render(study: Study) -> str:
+    """The page. Whatever is not marked safe in the template is escaped."""
+    experiment, node = experiment_and_node(study.client)
+    runs, leaders, obstacle = study.runs, [], None
+    try:
+        leaders = node.read(experiment).ranking(limit=_LEADERS)
+    except NoRecommendationError as error:
+        obstacle = str(error)
+    state = experiment, study.client._generation_strategy
+    cards = [
+        analysis.compute(*state)
+        for analysis in risk_analyses()
+        if analysis.validate_applicable_state(*state) is None
+    ]
+    failed = runs[runs.status == "failed"].error.fillna("No cause was recorded.")
+    causes = failed.map(lambda error: error.strip().splitlines()[-1][:200])
+    environment = Environment(autoescape=True, undefined=StrictUndefined)
+    environment.filters |= {"number": _number, "label": label, "duration": _duration}
+    environment.tests["nan"] = math.isnan
+    template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+    return environment.from_string(template).render(
+        name=study.storage.name if study.storage else "Study",
+        leaders=leaders,
+        obstacle=obstacle,
+        risk=node.risk,
+        confirmation=study.confirmation if leaders else None,
+        snippet=study.snippet(leaders[0].parameters)
+        if leaders and study.snippet
+        else None,
+        counts=runs.status.value_counts().to_dict(),
+        configurations=len(experiment.arms_by_name),
+        seconds=runs.seconds.sum(),
+        failures=[
+            (cause, count, failed[causes == cause].iloc[0])
+            for cause, count in causes.value_counts().head(_CAUSES).items()
+        ],
+        plotly=get_plotlyjs() if cards else "",
+        plots=[
+            (
+                card,
+                card.get_figure().to_html(
+                    full_html=False,
+                    include_plotlyjs=False,
+                    config={"displaylogo": False},
+                ),
+            )
+            for card in cards
+        ],
+    )
+
+
+def _number(value: Any) -> str:
+    if not isinstance(value, float):
+        return str(value)
+    if math.isnan(value):
+        return "failed"
+    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
+
+
+def _duration(seconds: float) -> str:
+    for unit, size in (("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds:.3g} seconds"

@@ -1,0 +1,71 @@
+import json
+import re
+from html.parser import HTMLParser
+
+import pytest
+
+from botorch_risk import Curve, NoRecommendationError, Study, tune
+from test.ax.support import SINE, Choice, Range
+from test.helpers import noise
+
+HOSTILE = "</script><img src=x onerror=alert(1)> $a$"
+
+
+class Page(HTMLParser):
+    def __init__(self, path):
+        super().__init__()
+        self.tags, self.words, self.scripts = [], "", []
+        self.feed(path.read_text(encoding="utf-8"))
+        self.words = " ".join(self.words.split())
+
+    def handle_starttag(self, tag, attributes):
+        assert not {"src", "href"} & dict(attributes).keys()
+        self.tags.append(tag)
+
+    def handle_data(self, data):
+        if self.cdata_elem is None:
+            self.words += data
+        elif "Plotly.newPlot(" in data and len(data) < 1e6:
+            self.scripts.append(data)
+
+
+def test_it_leads_with_the_answer_and_users_text_stays_text(tmp_path):
+    def train(parameters, seed):
+        if parameters["x"] > 1.7:
+            raise ValueError(HOSTILE)
+        return Curve([1, 2], [0, (parameters["<b>kind"] == HOSTILE) + noise(seed) / 9])
+
+    space = [
+        Range("x", (0, 2), "float"),
+        Choice("<b>kind", [HOSTILE, "plain"], "str", is_ordered=True),
+    ]
+    study = tune(train, space, 14, confirm=2, progress=False)
+    page = Page(study.report(tmp_path / "page.html"))
+    answer = page.words[: page.words.index("The leaders")]
+    assert f"about {study.best.mean:.4g}" in answer and "2 fresh seeds" in answer
+    assert f"<b>kind{HOSTILE}" in answer and f"ValueError: {HOSTILE}" in page.words
+    assert "img" not in page.tags and len(page.scripts) == 6
+    for script in page.scripts:  # Plotly reads tags in the strings that it is given.
+        traces, _ = json.JSONDecoder().raw_decode(script, script.index("[{"))
+        assert not re.search(r"<(?!br>)|\$", str(traces))
+
+
+def test_a_running_study_reports_from_its_first_moment(tmp_path):
+    pages = []
+
+    def train(parameters, seed):
+        pages.append(Page(Study.load(tmp_path / "s.db").report()).words)
+        return parameters["x"]
+
+    tune(train, SINE, 4, storage=tmp_path / "s.db", progress=False)
+    assert "No run has finished yet" in pages[0] and "1 run of" in pages[1]
+    assert all(
+        words in pages[3] for words in ("3 runs", "may still change", "So few runs")
+    )
+
+
+def test_a_study_in_which_all_failed_shows_why(tmp_path):
+    with pytest.raises(NoRecommendationError) as caught:
+        tune(lambda *run: 1 / 0, SINE, 3, progress=False)
+    words = Page(caught.value.study.report(tmp_path / "page.html")).words
+    assert "Every run failed" in words and "ZeroDivisionError" in words
