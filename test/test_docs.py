@@ -1,4 +1,5 @@
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -22,3 +23,20 @@ def test_the_examples_run_and_print_a_recommendation(page, capsys):
 def test_ci_runs_the_test_command_of_the_readme():
     (command,) = re.findall(r"^.*/pytest .*$", (ROOT / "README.md").read_text(), re.M)
     assert command in (ROOT / ".ci/run").read_text()
+
+
+def test_the_api_reference_is_current():
+    built = runpy.run_path(ROOT / "docs/build_api.py")["build"]()
+    assert built == (ROOT / "docs/api.md").read_text(), "Run python docs/build_api.py"
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in [*ROOT.glob("*.md"), *ROOT.glob("[bdt]*/**/*.md")]:
+        for target, anchor in re.findall(
+            r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()
+        ):
+            assert (path := page.parent / target if target else page).exists(), page
+            titles = re.findall(r"^#+ (.*)", path.read_text(), re.M) if anchor else [""]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles
+            ]

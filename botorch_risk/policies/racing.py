@@ -137,7 +137,7 @@ class Racing(Policy):
 
     def _training(self, history: History) -> tuple[float, float]:
         """The training begun in full runs and in short ones, counted in full runs."""
-        short = sum(history.screened) + len(history.short)
+        short = int(history.columns("steps")[0].isfinite().sum()) + len(history.short)
         return history.finished + len(history.pending) - short, self.screen * short
 
     def merit(self, evidence: Evidence, risk: RiskMeasure) -> Tensor:

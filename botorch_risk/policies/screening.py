@@ -21,8 +21,20 @@ class ScreenedEvidence(Evidence):
     screen: int
 
     def __init__(self, *arguments: Any, screen: int, **keywords: Any) -> None:
-        super().__init__(*arguments, **keywords)
         self.screen = screen
+        super().__init__(*arguments, **keywords)
+
+    @cached_property
+    def counted(self) -> Tensor:
+        """A short run's failure goes to the guide alone, unless full runs follow.
+
+        The short runs that succeed are no outcomes at full length, so among those the
+        failures would seem far more common than they are.
+        """
+        full = self.history.columns("steps")[0].isnan()
+        if self._early is None:
+            return self.final
+        return self.final & self._having(full)[self._configuration]
 
     @cached_property
     def guide(self) -> HeteroscedasticGP | None:
@@ -34,6 +46,18 @@ class ScreenedEvidence(Evidence):
     @cached_property
     def informative(self) -> bool:
         return bool(self.succeeded.any()) and (self.varied or self._early is not None)
+
+    def possible_fall(self, position: int) -> Tensor:
+        """Also towards a failure, as far as short runs nearby fail now and then."""
+        fall, guide = super().possible_fall(position), self.guide
+        if guide is None or torch.equal(self.counted, self.final):
+            return fall
+        values, x = self._values[self.counted], self.X[position, None]
+        failure = self.problem.gains(torch.cat([values, values[:1] * math.nan]))[-1]
+        low, high = guide.train_targets.aminmax()
+        # Runs that fail one time in five have an sd of 0.4 of the way down.
+        share = (guide.run_variance(x)[0].sqrt() / (0.4 * (high - low))).clamp_max(1)
+        return fall.maximum(share * (self.model.mean_joint(x)[0][0] - failure))
 
     @cached_property
     def _early(self) -> tuple[Tensor, None, Tensor] | None:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from botorch_risk.study.study import Study
 
 _LEADERS, _CAUSES = 6, 5
+# Named one by one, since Plotly's own set has a button that uploads the chart.
+_CONTROLS = {"displaylogo": False, "modeBarButtons": [["toImage", "resetScale2d"]]}
 
 
 def render(study: Study) -> str:
@@ -63,7 +65,7 @@ def render(study: Study) -> str:
                 card.get_figure().to_html(
                     full_html=False,
                     include_plotlyjs=False,
-                    config={"displaylogo": False},
+                    config=_CONTROLS,
                 ),
             )
             for card in cards

@@ -207,3 +207,16 @@ def test_a_small_budget_leaves_room_to_follow_up_the_short_runs():
             99,
         )
     assert sum(result.final for result in optimizer.history.log) > 4
+
+
+def test_short_failures_do_not_pass_for_the_failure_rate_at_full_length():
+    """One run in five fails everywhere, but only the short failures look final."""
+    optimizer = new()
+    for i, x in enumerate(GRID):
+        full = i % 8 == 1
+        value = math.nan if i % 5 == 0 and not full else 1 + noise(i) / 9
+        optimizer.tell(
+            x, Curve([30, 100], [value] * 2) if full else Curve([30], [value])
+        )
+    best = optimizer.recommend()
+    assert best.mean == pytest.approx(1, abs=0.2) and best.interval[0] < 0.75

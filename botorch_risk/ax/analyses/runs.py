@@ -65,6 +65,7 @@ class SeedsPlot(RiskAnalysis):
             )
         failed = frame[frame.value.isna()]
         figure.add_scatter(
+            visible=len(failed) > 0,
             x=failed.position.tolist(),
             y=["failed"] * len(failed),
             yaxis="y2",
@@ -89,6 +90,7 @@ class SeedsPlot(RiskAnalysis):
                 "domain": [0.14 * (len(failed) > 0), 1],
             },
             yaxis2={"domain": [0, 0.1], "visible": len(failed) > 0},
+            plot_bgcolor="rgba(0,0,0,0)",
         )
         return frame.drop(columns="position").infer_objects(), figure
 
