@@ -43,7 +43,7 @@ def _stored(folder: Path) -> dict[int, float]:
 def driver_kills(folder: Path, arguments: argparse.Namespace) -> str:
     """Every fifth driver has two workers, and is killed after one of them has begun."""
     context, rng = multiprocessing.get_context("forkserver"), random.Random(0)
-    context.set_forkserver_preload(["benchmarks.endurance", "botorch_risk.study"])
+    context.set_forkserver_preload(["botorch_risk.study"])
     train, stored = Sleeper(folder, 0.1), {}
     for number in range(arguments.kills):
         before, workers = len(train.events("began")), 2 if number % 5 == 2 else 1

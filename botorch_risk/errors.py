@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import math
 from numbers import Integral, Real
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class RiskError(Exception):
@@ -66,3 +69,11 @@ def check_flag(name: str, value: object) -> bool:
     if not isinstance(value, bool):
         raise InputError(f"{name} must be True or False, got {value!r}.")
     return value
+
+
+def subclasses(base: type[T]) -> dict[str, type[T]]:
+    """The classes derived from `base` so far, to check a stored name against."""
+    found = base.__subclasses__()
+    for known in found:
+        found.extend(known.__subclasses__())
+    return {known.__name__: known for known in reversed(found)}

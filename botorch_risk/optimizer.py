@@ -102,7 +102,7 @@ class RiskAverseOptimizer:
             BudgetSpentError: If it is expected to overshoot the budget of seconds.
         """
         self.history.check_room()
-        seed = run_seed(self.problem.seed, self.state["asked"])
+        seed = run_seed(self.problem.seed, self.state["asked"], self.history.seeds)
         situation = Situation(
             self.evidence,
             self.space.fix(fixed) if fixed else self.space,
@@ -119,6 +119,7 @@ class RiskAverseOptimizer:
         row, max_steps = self.history.add(choice.x), self.problem.max_steps
         replicate = self.history.begun(row)
         short = short_length(choice.steps, max_steps)
+        self.history.seeds.add(seed)
         self.history.begin(seed, row, short)
         self.state = {
             "asked": self.state["asked"] + 1,
@@ -156,10 +157,8 @@ class RiskAverseOptimizer:
         elif curve is not None:
             seconds = curve.seconds
         length = self._length(seed, curve, steps)
-        cut_off = not math.isnan(value) and length not in (
-            None,
-            self.history.short.get(seed),
-        )  # type: ignore[arg-type]
+        asked = None if seed is None else self.history.short.get(seed)
+        cut_off = not math.isnan(value) and length not in (None, asked)
         given = as_double("constraints", constraints, "cpu").flatten().tolist()
         slacks = tuple(map(usable, given))
         if any(map(math.isnan, slacks)):

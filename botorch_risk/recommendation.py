@@ -96,6 +96,11 @@ class Recommendation(Estimate):
     short_runs: int = 0
     observed: float = 1.0
 
+    @property
+    def label(self) -> str:
+        """Its name in plots and reports: its first trial, or `x` without Ax."""
+        return f"#{min(self.trials)}" if self.trials else str(self.x.tolist())
+
     def __str__(self) -> str:
         configuration = self.parameters or self.x.tolist()
         text = f"Configuration  {configuration}\n{super().__str__()}"

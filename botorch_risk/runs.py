@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import count, pairwise
 from typing import Any
 
 import torch
@@ -20,13 +20,15 @@ def usable(value: float) -> float:
     return value if abs(value) < 1e50 else math.nan
 
 
-def run_seed(study_seed: int, number: int) -> int:
+def run_seed(study_seed: int, number: int, taken: Container[int | None] = ()) -> int:
     """The seed of a study's run: below 2^31, and different for every `number`.
 
     Seeds lie far apart, because vectorised environments also use `seed + 1` and on.
+    If one is `taken`, as by a run that was brought in, a later number's is used.
     """
     start = zlib.crc32(str(study_seed).encode())
-    return (start + number * 1_327_217_885) % 2**31
+    seeds = ((start + later * 1_327_217_885) % 2**31 for later in count(number))
+    return next(seed for seed in seeds if seed not in taken)
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,8 @@ class Curve:
         values: The outcome at each step. NaN before the end is a gap; a last
             value that is not finite means that the run diverged.
         seconds: How long the run took, if the learner timed itself.
-        elapsed: The seconds that had passed at each step, if it noted them.
+        elapsed: The seconds that had passed at each step, if it noted them. Only
+            the benchmarks' recorder reads these.
     """
 
     steps: Sequence[float]

@@ -50,14 +50,15 @@ def members(cls):
         is_property = hasattr(member, "__get__") and not callable(
             getattr(cls, name, None)
         )
-        if not name.startswith("_") and (is_property or inspect.isroutine(member)):
-            if member.__doc__:
-                shown = (
-                    name
-                    if is_property
-                    else " ".join(call(name, getattr(cls, name)).split())
-                )
-                yield f"**`{shown}`**\n\n{markdown(member.__doc__)}"
+        if name.startswith("_") or not member.__doc__:
+            continue
+        if is_property or inspect.isroutine(member):
+            shown = (
+                name
+                if is_property
+                else " ".join(call(name, getattr(cls, name)).split())
+            )
+            yield f"**`{shown}`**\n\n{markdown(member.__doc__)}"
 
 
 def build():

@@ -35,7 +35,8 @@ def test_links_between_pages_lead_somewhere():
         for target, anchor in re.findall(
             r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()
         ):
-            assert (path := page.parent / target if target else page).exists(), page
+            path = page.parent / target if target else page
+            assert path.exists(), page
             titles = re.findall(r"^#+ (.*)", path.read_text(), re.M) if anchor else [""]
             assert anchor in [
                 re.sub(r"[^\w -]", "", t).lower().replace(" ", "-") for t in titles

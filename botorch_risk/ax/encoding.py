@@ -86,12 +86,12 @@ class Encoding:
             inequality_constraints=self._constraints(equality=False),
             equality_constraints=self._constraints(equality=True),
         )
-        self._targets = {
+        targets = {
             name: parameter.target_value
             for name, parameter in tunable.items()
             if parameter.is_fidelity or getattr(parameter, "is_task", False)
         }
-        self.space = space.fix(self._coordinates(self._targets))
+        self.space = space.fix(self._coordinates(targets))
 
     def encode(self, parameters: Mapping[str, Any]) -> list[float]:
         """The point of a parameterization, which may lie outside the bounds.

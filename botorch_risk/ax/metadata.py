@@ -6,10 +6,11 @@ from dataclasses import asdict, fields
 from typing import Any
 
 from ax.core.base_trial import BaseTrial
+from ax.core.experiment import Experiment
 from ax.core.generator_run import GeneratorRun
 
 from botorch_risk.errors import UnsupportedError
-from botorch_risk.runs import RunSpec
+from botorch_risk.runs import RunSpec, run_seed
 
 FORMAT_VERSION = 1
 # The reason of a run that checks the winner, and is kept apart from the search.
@@ -46,6 +47,12 @@ def stored_spec(trial: BaseTrial) -> RunSpec | None:
         if _KEY in (metadata := generator_run.gen_metadata or {}):
             return RunSpec(*(metadata[name] for name in _SPEC_FIELDS))
     return RunSpec(**trial._properties[_KEY]) if _KEY in trial._properties else None
+
+
+def unused_seed(experiment: Experiment, study_seed: int, index: int) -> int:
+    """A seed for a trial that our nodes did not generate, which no other has."""
+    taken = {spec.seed for t in experiment.trials.values() if (spec := stored_spec(t))}
+    return run_seed(study_seed, index, taken)
 
 
 def cut_short(trial: BaseTrial) -> bool:

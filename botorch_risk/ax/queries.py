@@ -8,12 +8,12 @@ from ax.api.client import Client
 from ax.core.experiment import Experiment
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 
-from botorch_risk.ax.metadata import store_spec, stored_spec
+from botorch_risk.ax.metadata import store_spec, stored_spec, unused_seed
 from botorch_risk.ax.node import AdaptiveReplicationNode
 from botorch_risk.errors import InputError
 from botorch_risk.recommendation import Recommendation
 from botorch_risk.risk import RiskMeasure
-from botorch_risk.runs import RunSpec, run_seed
+from botorch_risk.runs import RunSpec
 
 
 def run_spec(client: Any, trial_index: int) -> RunSpec:
@@ -36,7 +36,7 @@ def run_spec(client: Any, trial_index: int) -> RunSpec:
         index < trial_index and any(arm.name in names for arm in other.arms)
         for index, other in experiment.trials.items()
     )
-    seed = run_seed(node.seed, trial_index)
+    seed = unused_seed(experiment, node.seed, trial_index)
     spec = RunSpec(
         seed, earlier, node.max_steps, f"external: {trial.generation_method_str}"
     )

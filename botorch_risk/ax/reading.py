@@ -37,7 +37,7 @@ _PENDING = (TrialStatus.CANDIDATE, TrialStatus.STAGED, TrialStatus.RUNNING)
 class FinishedRun:
     """Where a finished run stands in the experiment, and what it reported.
 
-    A run that is not `final` was a short one, whose metrics are not kept.
+    A run that is not `final` was a short one, of `steps`. Its metrics are not kept.
     """
 
     trial: int
@@ -45,6 +45,7 @@ class FinishedRun:
     row: int
     metrics: Metrics
     final: bool
+    steps: float | None
 
 
 class Reading:
@@ -97,7 +98,8 @@ class Reading:
         self.setting = self._setting()
         trials = [experiment.trials[index] for index in sorted(experiment.trials)]
         for trial in trials:
-            spec = stored_spec(trial)
+            if (spec := stored_spec(trial)) is not None:
+                self.optimizer.history.seeds.add(spec.seed)
             for arm in () if spec and spec.reason == CONFIRM else trial.arms:
                 self._read(trial, spec, arm, final.get((trial.index, arm.name), {}))
         self._of_trials: dict[int, dict[str, Any]] = dict(self._parameters)
@@ -121,13 +123,13 @@ class Reading:
 
     def recommend(self, risk: RiskMeasure | None = None) -> tuple[Recommendation, Arm]:
         """The best configuration, and the arm of its latest finished run."""
-        return self._named(self.optimizer.recommend(risk))
+        return self.named(self.optimizer.recommend(risk))
 
     def ranking(
         self, risk: RiskMeasure | None = None, limit: int | None = None
     ) -> list[Recommendation]:
         """The configurations that could be recommended, best first."""
-        return [self._named(e)[0] for e in islice(self.optimizer.ranking(risk), limit)]
+        return [self.named(e)[0] for e in islice(self.optimizer.ranking(risk), limit)]
 
     def runs_of(self, x: Tensor) -> list[FinishedRun]:
         """The finished runs of a configuration."""
@@ -145,7 +147,8 @@ class Reading:
         """The objective's progressions, by trial and arm."""
         return self.outcomes.curves(self._data)
 
-    def _named(self, entry: Recommendation) -> tuple[Recommendation, Arm]:
+    def named(self, entry: Recommendation) -> tuple[Recommendation, Arm]:
+        """With its parameters and trials, and the arm of its latest finished run."""
         runs = self.runs_of(entry.x)
         parameters = self.encoding.completed(runs[-1].arm.parameters)
         trials = tuple(run.trial for run in sorted(runs, key=lambda run: not run.final))
@@ -245,7 +248,9 @@ class Reading:
             self._unused[f"has no value for the constraints {missing}"].append(
                 trial.index
             )
-        self.finished.append(FinishedRun(trial.index, arm, row, metrics, result.final))
+        self.finished.append(
+            FinishedRun(trial.index, arm, row, metrics, result.final, steps)
+        )
 
     def _seconds(
         self, trial: BaseTrial, metrics: Metrics, failed: bool

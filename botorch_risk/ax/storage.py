@@ -24,7 +24,7 @@ from botorch_risk.ax.cost_node import CostAwareNode
 from botorch_risk.ax.metadata import FORMAT_VERSION, check_version
 from botorch_risk.ax.node import AdaptiveReplicationNode
 from botorch_risk.devices import AUTO, missing
-from botorch_risk.errors import InputError
+from botorch_risk.errors import InputError, subclasses
 from botorch_risk.models import HeteroscedasticGP
 from botorch_risk.policies import ERAHBO, Policy
 from botorch_risk.risk import RISK_MEASURES, RiskMeasure
@@ -44,13 +44,10 @@ def _encode_settings(settings: Any) -> dict[str, Any]:
     return {"class": type(settings).__name__, "fields": values}
 
 
-def _decode_settings(base: type, stored: dict[str, Any]) -> Any:
+def _decode_settings(base: type[Any], stored: dict[str, Any]) -> Any:
     """Rebuild an instance of a subclass that this process has defined."""
-    classes: list[type] = base.__subclasses__()
-    for known in classes:
-        if known.__name__ == stored["class"]:
-            return known(**stored["fields"])
-        classes.extend(known.__subclasses__())
+    if known := subclasses(base).get(stored["class"]):
+        return known(**stored["fields"])
     raise InputError(f"Import the {base.__name__} {stored['class']!r} before loading.")
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from botorch_risk.errors import InputError
+from botorch_risk.errors import InputError, subclasses
 from botorch_risk.models.base import BoxModule
 from botorch_risk.models.form import Stage
 from botorch_risk.models.posterior import GaussianModel
@@ -89,10 +89,8 @@ def above(floor: Tensor | float, cost: Tensor) -> Tensor:
 
 def cost_model_named(name: object) -> type[CostModel]:
     """A subclass of `CostModel`, given as itself or by its name."""
-    classes = CostModel.__subclasses__()
-    for known in classes:
-        classes.extend(known.__subclasses__())
-    usable = {c.__name__: c for c in classes if not c.__name__.startswith("_")}
+    classes = subclasses(CostModel).items()  # type: ignore[type-abstract]
+    usable = {key: known for key, known in classes if not key.startswith("_")}
     for key, known in usable.items():
         if name is known or (isinstance(name, str) and name.lower() == key.lower()):
             return known

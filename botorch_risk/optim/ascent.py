@@ -9,6 +9,7 @@ from botorch_risk.optim.evaluation import Objective
 from botorch_risk.space import Space
 from botorch_risk.tensors import safe_sqrt
 
+STEPS = 36
 _FIRST_STEP = 0.08
 
 

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
+
+from botorch_risk.space import Space
 
 # On a CPU, pieces of this size stay in the cache. On a GPU, fewer launches are better.
 _CPU_POINTS, _GPU_POINTS = 512, 32_768
@@ -14,12 +17,13 @@ _CPU_POINTS, _GPU_POINTS = 512, 32_768
 class Objective:
     """A function from `n x d` points to `n` values, each depending on its point alone.
 
-    When the device runs out of memory, the pieces are halved from then on.
+    It is `-inf` where it would be NaN, and outside the space's constraints. When the
+    device runs out of memory, the pieces are halved from then on.
     """
 
-    def __init__(self, function: Callable[[Tensor], Tensor], device: torch.device):
-        self._function = function
-        self._size = _CPU_POINTS if device.type == "cpu" else _GPU_POINTS
+    def __init__(self, function: Callable[[Tensor], Tensor], space: Space) -> None:
+        self._raw, self._polytope = function, space.polytope
+        self._size = _CPU_POINTS if space.device.type == "cpu" else _GPU_POINTS
 
     def __call__(self, X: Tensor) -> Tensor:
         with torch.no_grad():
@@ -30,6 +34,13 @@ class Objective:
         with torch.enable_grad():
             both = self._in_pieces(self._differentiate, X)
         return both[:, 0], both[:, 1:]
+
+    def _function(self, X: Tensor) -> Tensor:
+        value = self._raw(X)
+        allowed = ~value.isnan()
+        if len(self._polytope):
+            allowed &= self._polytope.contains(X)
+        return torch.where(allowed, value, -math.inf)
 
     def _differentiate(self, X: Tensor) -> Tensor:
         value = self._function(leaf := X.detach().requires_grad_())

@@ -8,7 +8,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from botorch_risk.optim.ascent import ascend
+from botorch_risk.optim.ascent import STEPS, ascend
 from botorch_risk.optim.evaluation import Objective
 from botorch_risk.space import Space
 from botorch_risk.tensors import find_rows
@@ -30,7 +30,7 @@ def maximize_acquisition(
     exclude: Tensor | None = None,
     samples: int | None = None,
     starts: int | None = None,
-    steps: int = 36,
+    steps: int = STEPS,
 ) -> tuple[Tensor, Tensor]:
     """Maximise an acquisition function over a space, all starts in one batch.
 
@@ -54,14 +54,11 @@ def maximize_acquisition(
 
     def function(X: Tensor) -> Tensor:
         value = acquisition(X[:, None])
-        allowed = ~value.isnan()
-        if len(space.polytope):
-            allowed &= space.polytope.contains(X)
-        if barred is not None:
-            allowed &= find_rows(space.unit(X), barred) < 0
-        return torch.where(allowed, value, -math.inf)
+        if barred is None:
+            return value
+        return torch.where(find_rows(space.unit(X), barred) < 0, value, -math.inf)
 
-    objective = Objective(function, space.device)
+    objective = Objective(function, space)
     if space.candidates is not None and len(space.candidates):
         X, value = space.candidates, objective(space.candidates)
     else:

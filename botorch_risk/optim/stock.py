@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,12 +10,11 @@ from torch import Tensor
 
 from botorch_risk.constraints import LinearConstraint
 from botorch_risk.errors import InputError, UnsupportedError
-from botorch_risk.optim.ascent import ascend
+from botorch_risk.optim.ascent import STEPS, ascend
 from botorch_risk.optim.evaluation import Objective
 from botorch_risk.space import Space
 
 Constraints = Sequence[LinearConstraint] | None
-_STEPS = 36
 
 
 def best_samples(
@@ -83,7 +81,7 @@ def gen_candidates_batched(
         _objective(acquisition_function, space, q, initial_conditions),
         space,
         space.repair(initial_conditions.reshape(n, -1).double()),
-        (options or {}).get("maxiter", _STEPS),
+        (options or {}).get("maxiter", STEPS),
     )
     return X.view(n, q, -1).to(initial_conditions), value.to(initial_conditions)
 
@@ -91,13 +89,9 @@ def gen_candidates_batched(
 def _objective(
     acquisition: Callable[[Tensor], Tensor], space: Space, q: int, like: Tensor
 ) -> Objective:
-    def function(X: Tensor) -> Tensor:
-        value = acquisition(X.view(len(X), q, -1).to(like)).double()
-        return torch.where(
-            space.polytope.contains(X) & ~value.isnan(), value, -math.inf
-        )
-
-    return Objective(function, space.device)
+    return Objective(
+        lambda X: acquisition(X.view(len(X), q, -1).to(like)).double(), space
+    )
 
 
 def _joint_space(

@@ -102,6 +102,7 @@ class History:
         dropped: Its number of runs that ended without evidence, such as lost ones.
         pending: The configuration of each run under way, by seed.
         short: The steps of those that are shorter than the full length.
+        seeds: The seeds that have been given out.
         constraint_count: The number of outcome constraints.
         wasted: The seconds of runs that gave no evidence.
     """
@@ -114,6 +115,7 @@ class History:
         self.dropped: list[int] = []
         self.pending: dict[int, int] = {}
         self.constraint_count, self.wasted = 0, 0.0
+        self.seeds: set[int] = set()
         self.short: dict[int, int] = {}
         self._rows: dict[tuple[float, ...], int] = {}
         self._points: dict[float, list[tuple[list[float], list[float]]]] = {}

@@ -14,6 +14,10 @@ from botorch_risk.models import HeteroscedasticGP
 from botorch_risk.policies.evidence import Evidence
 from botorch_risk.policies.history import ROUNDING
 
+# The nearest third of the runs, and at least this many, are a configuration's
+# neighbours. If this share of them fail, it may fall all the way to a failure too.
+_NEARBY, _COMMON = 8, 0.1
+
 
 class ScreenedEvidence(Evidence):
     """Also models each run's value after `screen` steps, where short runs end."""
@@ -49,14 +53,15 @@ class ScreenedEvidence(Evidence):
 
     def possible_fall(self, position: int) -> Tensor:
         """Also towards a failure, as far as short runs nearby fail now and then."""
-        fall, guide = super().possible_fall(position), self.guide
-        if guide is None or torch.equal(self.counted, self.final):
+        fall = super().possible_fall(position)
+        if torch.equal(self.counted, self.final):
             return fall
-        values, x = self._values[self.counted], self.X[position, None]
+        x, values = self.X[position, None], self._values[self.counted]
+        runs = self.history.X[self._configuration]
+        distance = ((runs - x) / self.problem.space.width).norm(dim=-1)
+        nearby = distance.argsort(stable=True)[: max(_NEARBY, len(runs) // 3)]
+        share = (self._values[nearby].isnan().double().mean() / _COMMON).clamp_max(1)
         failure = self.problem.gains(torch.cat([values, values[:1] * math.nan]))[-1]
-        low, high = guide.train_targets.aminmax()
-        # Runs that fail one time in five have an sd of 0.4 of the way down.
-        share = (guide.run_variance(x)[0].sqrt() / (0.4 * (high - low))).clamp_max(1)
         return fall.maximum(share * (self.model.mean_joint(x)[0][0] - failure))
 
     @cached_property

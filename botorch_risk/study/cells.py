@@ -1,4 +1,4 @@
-"""The cells of a table of runs: reading them, and writing text that stays text.
+"""Reading the cells of a table of runs.
 
 A cell that cannot be read raises a `ValueError` that says why.
 """
@@ -22,8 +22,7 @@ from ax.core.parameter import (
 
 from botorch_risk.errors import InputError
 
-# What a spreadsheet takes for the start of a formula, and the mark that stops it.
-_FORMULA_STARTS, _TEXT_MARK = ("=", "+", "-", "@"), "'"
+TEXT_MARK = "'"  # Keeps a spreadsheet from taking what follows for a formula.
 _STATUSES = {
     "completed": ("completed", "complete"),
     "failed": ("failed", "fail"),
@@ -31,15 +30,8 @@ _STATUSES = {
 }
 
 
-def as_text(value: Any) -> Any:
-    """`value`, marked as text if a spreadsheet would evaluate it."""
-    if isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS):
-        return _TEXT_MARK + value
-    return value
-
-
 def _plain(value: Any) -> str:
-    return str(value).strip().removeprefix(_TEXT_MARK).strip().casefold()
+    return str(value).strip().removeprefix(TEXT_MARK).strip().casefold()
 
 
 def _match(options: Sequence[Any], wanted: Any) -> list[int]:
@@ -105,7 +97,7 @@ def value_of(
             else number(value)
         )
         inside = min(max(x, parameter.lower), parameter.upper)
-        if not math.isclose(x, parameter.cast(inside), rel_tol=1e-7):  # type: ignore[arg-type]
+        if not math.isclose(x, parameter.cast(inside), rel_tol=1e-7):
             raise ValueError(f"{value!r} is outside the search space, {parameter}")
         return parameter.cast(inside)
     options = (

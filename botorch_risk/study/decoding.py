@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import re
+from typing import Any
 
 from ax.core.data import Data, DataRow
 from ax.core.map_metric import MapMetric
@@ -42,7 +43,7 @@ _CALL_OR_POWER = re.compile(r"[\w.)] *\(|\* *\*")
 
 def check_formulas(session: Session) -> None:
     """Raise a `ValueError` for stored text that is more than plain arithmetic."""
-    names = [
+    names: list[Any] = [
         name
         for metric in session.scalars(select(SQAMetric))
         for name in (metric.name, metric.signature)
@@ -82,8 +83,9 @@ def data_of(stored: list[SQAData]) -> Data:
     for entry in stored:
         columns = json.loads(entry.data_json)
         for key in columns["trial_index"]:
-            values = (columns.get(name, {}).get(key) for name in _FIELDS)
-            rows.append(DataRow(*(math.nan if v is None else v for v in values)))
+            found = (columns.get(name, {}).get(key) for name in _FIELDS)
+            values: list[Any] = [math.nan if v is None else v for v in found]
+            rows.append(DataRow(*values))
     return Data(data_rows=rows)
 
 

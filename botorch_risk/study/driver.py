@@ -47,7 +47,7 @@ class Driver:
         client: Holds the study.
         runner: Trains.
         store: Where the study is kept, if anywhere.
-        ended: Is told of each run once it is stored. It may raise to stop the study.
+        ended: Is told each trial's result once stored. It may raise to stop the study.
     """
 
     def __init__(
@@ -55,7 +55,7 @@ class Driver:
         client: RiskClient,
         runner: Runner,
         store: Store | None,
-        ended: Callable[[Attempt], None],
+        ended: Callable[[int, Attempt], None],
     ) -> None:
         self._client, self._runner, self._store, self._ended = (
             client,
@@ -76,11 +76,13 @@ class Driver:
         try:
             self._loop(begin)
         except BaseException:
-            # What has finished meanwhile is not to be paid for again.
-            with suppress(RiskError), uninterrupted():
+            # What has succeeded meanwhile is not to be paid for again. A failure may
+            # come of what is stopping us, such as a Ctrl-C that reached the run too.
+            with uninterrupted():
                 for future in [future for future in self._running if future.done()]:
-                    if (done := self._runner.outcome(future)).cut_off is None:
-                        self._keep(self._running[future], done)
+                    with suppress(RiskError):
+                        if (done := self._runner.outcome(future)).error is None:
+                            self._keep(self._running[future], done)
             for future in self._running:
                 future.cancel()
             raise
@@ -127,7 +129,7 @@ class Driver:
                 error = f"The run was cut off {strikes} times. {done.error}"
                 done = replace(done, error=error, seconds=strikes * done.seconds)
             self._keep(index, done)
-        self._ended(done)
+        self._ended(index, done)
 
     def _keep(self, index: int, done: Attempt) -> None:
         record(self._experiment, {index: done})

@@ -7,6 +7,7 @@ import warnings
 import zlib
 from collections import Counter
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -57,23 +58,30 @@ def add_earlier_runs(
         for label, *row in frame.itertuples(name=None)
         if not all(map(cells.is_empty, row))
     ]
-    attempts, unfinished = {}, 0
-    for parameters, spec, done in runs:
+    attempts, unfinished = {}, runs.count(None)
+    for parameters, spec, done in filter(None, runs):
         trial = begin(experiment, parameters, spec)
         if done is None:
             trial.mark_abandoned("It had not finished.")
             unfinished += 1
         else:
             attempts[trial.index] = done
+    if node.seconds is not None and all(
+        math.isnan(a.seconds) for a in attempts.values()
+    ):
+        attempts = {i: replace(done, seconds=0.0) for i, done in attempts.items()}
     record(experiment, attempts)
     if unfinished:
         warnings.warn(
-            f"{unfinished} earlier runs were pruned or had not finished. They are "
-            "listed as abandoned, and are no evidence.",
+            f"{unfinished} earlier runs were pruned or had not finished. They are no "
+            "evidence; those with a valid configuration are listed as abandoned.",
             UnusedTrialWarning,
             stacklevel=2,
         )
-    facts = [(sorted(p.items()), spec, done and done.value) for p, spec, done in runs]
+    facts = [
+        (sorted(p.items()), spec, done and done.value)
+        for p, spec, done in filter(None, runs)
+    ]
     return f"{len(runs)} runs with the digest {zlib.crc32(repr(facts).encode()):08x}"
 
 
@@ -96,9 +104,11 @@ class _Reader:
                 f"columns names {sorted(unknown)}; it takes {list(aliases)}."
             )
         self._positions: dict[str, int] = {}
+        claimed = {cells.find_column(self._headers, [name]) for name in given.values()}
         for name, alias in aliases.items():
             wanted = [given[name]] if name in given else [name, alias]
-            if (position := cells.find_column(self._headers, wanted)) is not None:
+            position = cells.find_column(self._headers, wanted)
+            if position is not None and (name in given or position not in claimed):
                 self._positions[name] = position
             elif (
                 name in given
@@ -112,13 +122,25 @@ class _Reader:
                     f"The earlier runs have no column {wanted[0]!r}; they have "
                     f"{self._headers}. Name it with columns={{{name!r}: ...}}."
                 )
+        if extra := [
+            header
+            for position, header in enumerate(self._headers)
+            if str(header).startswith("params_")
+            and position not in self._positions.values()
+        ]:
+            warnings.warn(
+                f"The earlier runs also have {extra}, which the search space lacks. "
+                "Runs that differ only there count as replicates.",
+                UnusedTrialWarning,
+                stacklevel=2,
+            )
         self._counts: Counter[str] = Counter()
         self._seen: dict[tuple[str, int, int | None], Any] = {}
         self._lengths: set[int] = set()
 
     def read(
         self, label: Any, row: list[Any]
-    ) -> tuple[dict[str, Any], RunSpec, Attempt | None]:
+    ) -> tuple[dict[str, Any], RunSpec, Attempt | None] | None:
         """A row's parameters and spec, and its result if it has one."""
 
         def cell(
@@ -135,8 +157,13 @@ class _Reader:
                 header = name if position is None else self._headers[position]
                 raise InputError(f"Row {label}, column {header!r}: {error}.") from None
 
-        parameters = self._parameters(label, cell)
         status = cell("status", cells.status)
+        try:
+            parameters = self._parameters(label, cell)
+        except InputError:
+            if status != "abandoned":
+                raise
+            return None  # It was only queued, and so has no configuration yet.
         # Without a status, an empty outcome is a failed run, as NaN is everywhere.
         value = cell(OBJECTIVE, cells.number, needed=status == "completed")
         seed, steps = cell("seed", cells.whole), cell("steps", self._steps)
@@ -151,14 +178,14 @@ class _Reader:
                 f"Row {label} has the configuration and seed of row "
                 f"{self._seen[key, seed, steps]}, so it adds no evidence. Drop it."
             )
-        if seed is not None:
-            self._seen[key, seed, steps] = label
         self._counts[key] += 1
         seconds = cell(SECONDS, cells.seconds)
         seconds = math.nan if seconds is None else seconds
         if status == "failed" or value is None or math.isnan(usable(value)):
             error = cell("error", str) or "The earlier run failed."
             return parameters, spec, Attempt(seconds, error=error)
+        if seed is not None:  # Only now, since a retry may follow a failure.
+            self._seen[key, seed, steps] = label
         return parameters, spec, Attempt(seconds, value)
 
     def _steps(self, value: Any) -> int:
@@ -173,7 +200,8 @@ class _Reader:
         return steps
 
     def _parameters(self, label: Any, cell: Callable[..., Any]) -> dict[str, Any]:
-        space, values = self._encoding.search_space, {}
+        space = self._encoding.search_space
+        values: dict[str, Any] = {}
         unread = list(space.top_level_parameters.values())
         for parameter in unread:
             name = parameter.name

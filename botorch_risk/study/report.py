@@ -10,9 +10,9 @@ from jinja2 import Environment, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from botorch_risk.ax.analyses import risk_analyses
-from botorch_risk.ax.analyses.base import label
 from botorch_risk.ax.queries import experiment_and_node
 from botorch_risk.errors import NoRecommendationError
+from botorch_risk.study.trials import cause_of
 
 if TYPE_CHECKING:
     from botorch_risk.study.study import Study
@@ -37,9 +37,9 @@ def render(study: Study) -> str:
         if analysis.validate_applicable_state(*state) is None
     ]
     failed = runs[runs.status == "failed"].error.fillna("No cause was recorded.")
-    causes = failed.map(lambda error: error.strip().splitlines()[-1][:200])
+    causes = failed.map(cause_of)
     environment = Environment(autoescape=True, undefined=StrictUndefined)
-    environment.filters |= {"number": _number, "label": label, "duration": _duration}
+    environment.filters |= {"number": _number, "duration": _duration}
     environment.tests["nan"] = math.isnan
     template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(

@@ -13,6 +13,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from ax.core.experiment import Experiment
 from ax.core.trial_status import TrialStatus
@@ -90,7 +91,7 @@ def load(path: str | os.PathLike[str]) -> RiskClient:
             file.backup(copy)
         with Session(_engine(copy), autoflush=False) as session:
             check_formulas(session)
-            stored = (
+            stored: Any = (
                 session.scalars(select(SQAExperiment).filter_by(name=NAME))
                 .unique()
                 .one()
@@ -193,7 +194,8 @@ class Store:
         status: TrialStatus | None = None,
     ) -> None:
         """Store trials and their data; with `status`, as if they had that one."""
-        indices = set(indices)
+        if not (indices := set(indices)):
+            return
         with self._transaction() as session:
             ours = {"experiment_id": experiment.db_id}
             earlier = (
@@ -207,12 +209,10 @@ class Store:
                 .where(SQAData.trial_index.in_(indices))
             )
             for index in sorted(indices):
-                stored = self._encoder.trial_to_sqa(experiment.trials[index])
-                stored.experiment_id, stored.status = (
-                    experiment.db_id,
-                    status or stored.status,
-                )
-                session.add(stored)
+                trial: Any = self._encoder.trial_to_sqa(experiment.trials[index])
+                trial.experiment_id = experiment.db_id
+                trial.status = status or trial.status
+                session.add(trial)
             self._add_data(session, experiment, indices)
 
     def _strategy(self, client: RiskClient) -> SQAGenerationStrategy:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import json
 import math
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from botorch_risk.errors import NoRecommendationError
 from botorch_risk.files import write_atomically
 from botorch_risk.recommendation import Estimate, Recommendation
 from botorch_risk.risk import RiskMeasure
-from botorch_risk.study import cells, store
+from botorch_risk.study import export, store
 from botorch_risk.study.confirmation import summarise
 from botorch_risk.study.trials import COLUMNS, OBJECTIVE, SECONDS
 
@@ -97,28 +96,19 @@ class Study:
 
         Text that a spreadsheet would take for a formula gets a leading apostrophe.
         """
-        frame = self._trials().rename(columns=cells.as_text)
-        for name in frame.select_dtypes(exclude=["number", "bool"]):
-            frame[name] = frame[name].map(cells.as_text)
-        return write_atomically(path, frame.to_csv(index=False, lineterminator="\r\n"))
+        return write_atomically(path, export.runs_csv(self._trials()))
 
     def export_best(self, path: str | os.PathLike[str]) -> Path:
         """Write the winner, and its confirmation if any, as JSON; null is a failure."""
         _, node = experiment_and_node(self.client)
-        best, confirmation = self.best, self.confirmation
-        record = {
-            "parameters": best.parameters,
-            "risk": str(node.risk),
-            **_figures(best),
-            "observed": best.observed,
-            "confirmation": confirmation and _figures(confirmation),
-        }
         return write_atomically(
-            path, json.dumps(record, indent=2, allow_nan=False) + "\n"
+            path, export.best_json(self.best, self.confirmation, node.risk)
         )
 
     def _trials(self) -> pd.DataFrame:
-        experiment, _ = experiment_and_node(self.client)
+        experiment, node = experiment_and_node(self.client)
+        finished = node.read(experiment).finished if node.max_steps else []
+        reached = {run.trial: math.ceil(run.steps) for run in finished if run.steps}
         final, rows = final_metrics(experiment.lookup_data()), []
         for index, trial in experiment.trials.items():
             spec, arm = run_spec(self.client, index), trial.arms[0]
@@ -130,7 +120,7 @@ class Study:
                 index,
                 spec.seed,
                 spec.replicate,
-                spec.steps,
+                reached.get(index, spec.steps),
                 spec.reason,
                 trial.status.name.lower(),
                 value if trial.status.is_completed else math.nan,
@@ -162,13 +152,3 @@ class Study:
         if self.snippet:
             parts.append(self.snippet(best.parameters))
         return "\n\n".join(parts)
-
-
-def _figures(estimate: Estimate) -> dict[str, Any]:
-    def finite(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return list(map(finite, value))
-        return None if isinstance(value, float) and not math.isfinite(value) else value
-
-    names = [field.name for field in fields(Estimate)] + ["runs", "failure_rate"]
-    return {name: finite(getattr(estimate, name)) for name in names}

@@ -46,6 +46,11 @@ def has_ended(trial: Any) -> bool:
     return trial.status.is_completed or trial.status.is_failed
 
 
+def cause_of(error: str) -> str:
+    """The last line of a traceback, short enough for Ax's store."""
+    return error.strip().splitlines()[-1][:250]
+
+
 def record(experiment: Experiment, attempts: Mapping[int, Attempt]) -> None:
     """End trials, by index, with their curves or values, seconds and errors."""
     rows = []
@@ -67,6 +72,6 @@ def record(experiment: Experiment, attempts: Mapping[int, Attempt]) -> None:
             trial.mark_completed()
         else:
             trial.update_run_metadata({"error": done.error})
-            trial.mark_failed(done.error.strip().splitlines()[-1][:250])
+            trial.mark_failed(cause_of(done.error))
     if rows:  # In one piece, since Ax copies all the data each time.
         experiment.attach_data(Data(data_rows=rows))

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Any
 
 import pandas as pd
-from ax.core.experiment import Experiment
-from ax.core.trial_status import TrialStatus
 from tqdm.auto import tqdm
 
 from botorch_risk.ax import AdaptiveReplicationNode, CostAwareNode, RiskClient
-from botorch_risk.errors import InputError, RiskError, check_integer
+from botorch_risk.errors import InputError, check_integer
 from botorch_risk.policies import Policy
 from botorch_risk.policies.history import MAX_RUNS
 from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
@@ -26,14 +24,11 @@ from botorch_risk.study.definition import (
 )
 from botorch_risk.study.earlier import add_earlier_runs
 from botorch_risk.study.search import Search
+from botorch_risk.study.sitting import kills_drivers, sitting
 from botorch_risk.study.store import Store, load
 from botorch_risk.study.study import Study
 from botorch_risk.study.trials import SECONDS
 from botorch_risk.workers import Train, make_runner
-
-# After this many drivers have died during one run, it may be what kills them.
-_SUSPICIOUS = 2
-_SITTINGS = "sittings"
 
 
 def tune(
@@ -123,10 +118,7 @@ def tune(
         )
         if store is not None:
             client = _open(store, client, node)
-            if (
-                runner.blocks
-                and _count_sitting(client._experiment, store, 1) >= _SUSPICIOUS
-            ):
+            if runner.blocks and kills_drivers(client._experiment, store):
                 with suppress(InputError):  # If it cannot be sent, it stays here.
                     runner = make_runner(train, isolate=True)
         study = Study(
@@ -135,7 +127,7 @@ def tune(
             storage=store.path if store else None,
         )
         bar = tqdm(total=runs and runs + confirm, unit="run", disable=not progress)
-        with _sitting(study, store), bar, closing(runner):
+        with sitting(study, store), bar, closing(runner):
             search = Search(study, runner, store, bar)
             search.search(runs)
             search.confirm(confirm)
@@ -154,41 +146,3 @@ def _open(store: Store, given: RiskClient, node: AdaptiveReplicationNode) -> Ris
     node.plug_into(stored)
     store.save_node(stored)
     return stored
-
-
-def _count_sitting(experiment: Experiment, store: Store, change: int) -> int:
-    """Count the drivers that have died during each unfinished run; returns the most.
-
-    The count rises when a driver finds the run, and an interrupt lowers it in advance.
-    """
-    trials = experiment.trials_by_status[TrialStatus.RUNNING]
-    for trial in trials:
-        trial.update_run_metadata(
-            {_SITTINGS: trial.run_metadata.get(_SITTINGS, 0) + change}
-        )
-    store.save(experiment, [trial.index for trial in trials])
-    return max((trial.run_metadata[_SITTINGS] for trial in trials), default=0)
-
-
-@contextmanager
-def _sitting(study: Study, store: Store | None) -> Iterator[None]:
-    """Turn Ctrl-C into a result, and hang the study on any other error.
-
-    Unfinished runs stay so in the file, to be repeated on resuming. In the study that
-    is handed back they are abandoned.
-    """
-    experiment = study.client._experiment
-    try:
-        yield
-    except KeyboardInterrupt:
-        study.interrupted = True
-        if store is not None:
-            with suppress(RiskError):
-                _count_sitting(experiment, store, -1)
-    except Exception as error:
-        error.study = study  # type: ignore[attr-defined]
-        error.add_note("The runs so far are in this exception's `study`.")
-        raise
-    finally:
-        for trial in experiment.trials_by_status[TrialStatus.RUNNING]:
-            trial.mark_abandoned()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import time
 import traceback
 from collections.abc import Callable
@@ -58,10 +59,14 @@ class Learner:
                 "files and make its other resources itself."
             ) from error
 
-    def load(self) -> None:
-        """Unpack the function in a worker, which imports what it needs."""
+    def load(self) -> int:
+        """Unpack the function, which imports what it needs; returns the process id."""
         if isinstance(self._train, bytes):
-            self._train = cloudpickle.loads(self._train)
+            try:
+                self._train = cloudpickle.loads(self._train)
+            except SystemExit as error:
+                raise ImportError(f"Importing train called exit({error}).") from None
+        return os.getpid()
 
     def attempt(self, parameters: dict[str, Any], spec: RunSpec) -> Attempt:
         """Train once. An exception or a divergence is a failed run, not an error."""

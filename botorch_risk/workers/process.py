@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import multiprocessing
 import os
 import signal
 import threading
 import time
 from collections.abc import Mapping
+from concurrent.futures import wait
+from contextlib import suppress
 from typing import Any
 
 import loky
@@ -15,18 +18,20 @@ import psutil
 import torch
 from loky.process_executor import TerminatedWorkerError
 
+from botorch_risk.errors import WorkerError
 from botorch_risk.runs import RunSpec
 from botorch_risk.workers.attempt import Attempt, Learner
 
+_GLANCE, _STARTS = 0.2, 3  # Seconds between looks at a worker; tries to start one.
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
 
 
-def environments(workers: int) -> list[dict[str, str]]:
+def environments(workers: int, deal_gpus: bool = True) -> list[dict[str, str]]:
     """For each worker, its share of the cores and its turn among the GPUs."""
     share = str(max(1, loky.cpu_count() // workers))
     threads = os.environ.get(_THREAD_LIMITS[0], share)
     limits = {name: os.environ.get(name, threads) for name in _THREAD_LIMITS}
-    if workers == 1 or not (count := torch.cuda.device_count()):
+    if workers == 1 or not deal_gpus or not (count := torch.cuda.device_count()):
         return [limits] * workers
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     gpus = visible.split(",") if visible else [str(gpu) for gpu in range(count)]
@@ -45,42 +50,65 @@ class WorkerProcess:
     ) -> None:
         self._learner, self._timeout, self._env = learner, timeout, dict(env)
         self._pool: Any = None
+        self._process: psutil.Process | None = None
         self._lock, self._closed = threading.Lock(), False
 
     def attempt(self, parameters: dict[str, Any], spec: RunSpec) -> Attempt:
         """Train and wait. Starting the process does not count towards the timeout."""
+        pool = self._pool or self._start()
         start = time.perf_counter()
         try:
-            with self._lock:
-                if self._closed:
-                    raise RuntimeError("The worker has been closed.")
-                fresh = self._pool is None
-                pool = self._pool = self._pool or loky.ProcessPoolExecutor(
-                    1, initializer=_follow, initargs=(os.getpid(),), env=self._env
-                )
-            if fresh:
-                pool.submit(self._learner.load).result()
-                start = time.perf_counter()
-            return pool.submit(self._learner.attempt, parameters, spec).result(
-                self._timeout
-            )
-        except TimeoutError:
-            kind, cause = "timeout", f"It ran for longer than {self._timeout:g} s."
+            future = pool.submit(self._learner.attempt, parameters, spec)
+            while not wait([future], _GLANCE).done:
+                if time.perf_counter() - start > (self._timeout or math.inf):
+                    cause = f"It ran for longer than {self._timeout:g} s."
+                    self._kill()
+                    return Attempt(
+                        time.perf_counter() - start, error=cause, cut_off="timeout"
+                    )
+                if not _alive(self._process):
+                    # A forked child that lives on would hide the death from the pool.
+                    self._kill_group()
+            return future.result()
         except (TerminatedWorkerError, SystemExit) as error:
-            kind, cause = "death", f"Its worker died: {' '.join(str(error).split())}"
-        self._kill()
-        return Attempt(time.perf_counter() - start, error=cause, cut_off=kind)  # type: ignore[arg-type]
+            self._kill()
+            cause = f"Its worker died: {' '.join(str(error).split())}"
+            return Attempt(time.perf_counter() - start, error=cause, cut_off="death")
 
     def close(self) -> None:
         """Kill the process and its children, and start no other."""
         self._closed = True
         self._kill()
 
+    def _start(self) -> Any:
+        """A death before any run has begun is held against no configuration."""
+        for _ in range(_STARTS):
+            with self._lock:
+                if self._closed:
+                    break
+                pool = self._pool = loky.ProcessPoolExecutor(
+                    1, initializer=_follow, initargs=(os.getpid(),), env=self._env
+                )
+            try:
+                self._process = psutil.Process(pool.submit(self._learner.load).result())
+                return pool
+            except (TerminatedWorkerError, psutil.NoSuchProcess):
+                self._kill()
+        raise WorkerError("The worker keeps dying as it loads train.")
+
     def _kill(self) -> None:
         with self._lock:
             pool, self._pool = self._pool, None
         if pool is not None:
+            self._kill_group()
             pool.shutdown(kill_workers=True)
+
+    def _kill_group(self) -> None:
+        """End what the process started, even if that has outlived it."""
+        process, self._process = self._process, None
+        if process is not None and os.name == "posix":
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 def attempt_in_new_process(
@@ -97,20 +125,33 @@ def attempt_in_new_process(
         worker.close()
 
 
+def _alive(process: psutil.Process | None) -> bool:
+    with suppress(psutil.NoSuchProcess):
+        return (
+            process is not None
+            and process.is_running()
+            and process.status() != psutil.STATUS_ZOMBIE
+        )
+    return False
+
+
 def _follow(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end with it even if it is killed."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        os.setsid()
+    else:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # loky leaves its own method set, with which data loaders cannot start children.
+    multiprocessing.set_start_method(None, force=True)
 
     def watch() -> None:
         try:
             driver = psutil.Process(parent)
-            while driver.is_running() and driver.status() != psutil.STATUS_ZOMBIE:
+            while _alive(driver):
                 time.sleep(0.5)
         finally:
-            for process in [
-                *psutil.Process().children(recursive=True),
-                psutil.Process(),
-            ]:
-                process.kill()
+            if os.name == "posix":
+                os.killpg(0, signal.SIGKILL)
+            os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()

@@ -60,10 +60,13 @@ class Runner:
 class _Processes(Runner):
     blocks = False
 
-    def __init__(self, learner: Learner, workers: int, timeout: float | None) -> None:
-        super().__init__(Learner(learner.pickled()))
+    def __init__(self, train: Train, workers: int, timeout: float | None) -> None:
+        super().__init__(Learner(Learner(train).pickled()))
+        # A learner that names its GPU by number must see them all.
+        deal_gpus = ":" not in str(getattr(train, "device", ""))
         self._workers = [
-            WorkerProcess(self.learner, timeout, env) for env in environments(workers)
+            WorkerProcess(self.learner, timeout, env)
+            for env in environments(workers, deal_gpus)
         ]
         self._free: SimpleQueue[WorkerProcess] = SimpleQueue()
         for worker in self._workers:
@@ -121,7 +124,10 @@ class _Borrowed(Runner):
         if self._workers is not None:
             return self._workers
         if time.monotonic() > self._counted + 2:  # A cluster grows and shrinks.
-            threads = sum(self._dask.nthreads().values())  # type: ignore[union-attr]
+            try:
+                threads = sum(self._dask.nthreads().values())  # type: ignore[union-attr]
+            except Exception as error:
+                raise WorkerError(f"The Dask scheduler is gone: {error}") from error
             self._threads, self._counted = max(1, threads), time.monotonic()
         return min(self._threads, MAX_WORKERS)
 
@@ -154,5 +160,5 @@ def make_runner(
     if executor is not None:
         return _Borrowed(Learner(train), executor, workers, timeout)
     if isolate or timeout is not None or workers not in (None, 1):
-        return _Processes(Learner(train), workers or 1, timeout)
+        return _Processes(train, workers or 1, timeout)
     return Runner(Learner(train))

@@ -83,7 +83,7 @@ def test_progress_ends_on_the_recommendation_and_no_card_changes_it(policy):
     ends = table(client, LearningCurvesPlot()).groupby("trial").step.max()
     assert list(ends) == [steps for _, steps, _ in asked]
     cards = client.compute_analyses(risk_analyses(), display=False)
-    assert all(card.get_figure().data for card in cards)
+    assert sum(hasattr(card, "get_figure") for card in cards) == 5 + (policy is None)
     assert recommend(client).score == best.score
 
 

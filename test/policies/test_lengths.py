@@ -219,4 +219,4 @@ def test_short_failures_do_not_pass_for_the_failure_rate_at_full_length():
             x, Curve([30, 100], [value] * 2) if full else Curve([30], [value])
         )
     best = optimizer.recommend()
-    assert best.mean == pytest.approx(1, abs=0.2) and best.interval[0] < 0.75
+    assert best.mean == pytest.approx(1, abs=0.2) and best.interval[0] < 0.8

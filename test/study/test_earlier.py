@@ -6,7 +6,7 @@ import math
 import pandas as pd
 import pytest
 
-from botorch_risk import InputError, tune
+from botorch_risk import Curve, InputError, tune
 from botorch_risk.errors import UnusedTrialWarning
 from test.ax.support import EVERY_KIND, SINE, Choice, Range, mixed_metrics
 
@@ -137,3 +137,28 @@ def test_exported_text_is_never_a_formula(tmp_path):
         cell for row in rows for cell in row if cell.strip().startswith(tuple("=+-@"))
     }
     assert len(rows) == 4 and risky == {"-1.0", "-2.0"}
+
+
+def test_a_run_that_was_cut_off_is_exported_as_the_short_run_that_it_was():
+    def times_out(parameters, seed, steps):
+        return Curve([20], [9.0]) if parameters["x"] > 1.5 else Curve([steps], [1.0])
+
+    runs = tune(times_out, SINE, 4, max_steps=100, progress=False).runs
+    assert list(runs.steps) == [20 if x > 1.5 else 100 for x in runs.x] and 20 in set(
+        runs.steps
+    )
+    again = tune(times_out, SINE, 4, max_steps=100, earlier=runs, progress=False)
+    assert again.best.values == (1.0,)
+
+
+def test_no_new_run_gets_the_seed_of_an_earlier_one():
+    runs = start(None, 6).runs
+    study = start(runs[2:], 6, confirm=2)
+    assert len({*study.runs.seed, *study.confirmation.seeds}) == 8
+
+
+def test_a_retry_a_queued_row_and_a_budget_without_durations_are_fine():
+    table = "x,value,seed,state\n0.5,,1,FAIL\n0.5,2.0,1,COMPLETE\n,,,WAITING\n"
+    with pytest.warns(UnusedTrialWarning, match="1 earlier"):
+        runs = start(table, 3, SINE, seconds=99).runs
+    assert list(runs.status) == ["failed", "completed", "completed"]

@@ -217,3 +217,12 @@ def test_the_stored_study_of_format_1_opens_whole_and_resumes(path):
     pd.testing.assert_frame_equal(pd.read_csv(exported), expected)
     study = stored(path, 15, lambda p, *run: learning(p["x"], *run), max_steps=100)
     assert len(study.runs) == 15 and study.runs.seed.is_unique
+
+
+@pytest.mark.parametrize("result", [None, math.nan])
+def test_a_resume_with_broken_code_stops_and_leaves_no_evidence(path, result):
+    best = stored(path, 13).best
+    with pytest.raises((InputError, NoRecommendationError), match=r"one number|failed"):
+        stored(path, 99, lambda *run: result)
+    kept = Study.load(path)
+    assert "failed" not in set(kept.runs.status) and kept.best.values == best.values

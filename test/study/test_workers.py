@@ -184,3 +184,36 @@ def test_the_command_line_trains_on_a_scheduler(cluster, tmp_path):
     before = cluster.scheduler.n_tasks
     assert main([*command.split(), *options]) == 0
     assert cluster.scheduler.n_tasks == before + 1
+
+
+def test_quick_crashes_do_not_end_a_study_whose_sound_runs_are_slow():
+    crashes = threading.Semaphore(0)
+
+    def learner(parameters, seed):
+        if parameters["x"] > 0.3:
+            crashes.release()
+            raise FloatingPointError
+        while crashes._value < 10:
+            time.sleep(0.01)
+        time.sleep(1)
+        return 1.0
+
+    with ThreadPoolExecutor(16) as executor:
+        study = tune(learner, SINE, 16, executor=executor, progress=False)
+    assert len(study.runs) == 16 and study.best.values == (1.0,)
+
+
+def test_a_learner_may_have_children_and_they_do_not_outlive_it(tmp_path):
+    def learner(parameters, seed):
+        loader = torch.utils.data.DataLoader([2.0, 3.0], num_workers=1)
+        total = sum(map(float, loader))
+        if not (note := tmp_path / "child").exists():
+            if not (child := os.fork()):
+                time.sleep(600)
+            note.write_text(str(child))
+            os.kill(os.getpid(), signal.SIGKILL)
+        return total
+
+    assert tune(learner, SINE, 1, timeout=300, progress=False).best.values == (5.0,)
+    child = int((tmp_path / "child").read_text())
+    assert not psutil.pid_exists(child) or psutil.Process(child).status() == "zombie"

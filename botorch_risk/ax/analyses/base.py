@@ -31,17 +31,12 @@ def text(value: object) -> str:
     return html.escape(str(value), quote=False).replace("$", "&#36;")
 
 
-def label(entry: Recommendation) -> str:
-    """A configuration goes by its first trial."""
-    return f"#{min(entry.trials)}"
-
-
 def hover(entry: Recommendation) -> str:
     shown = (
         f"{text(name)} = {f'{value:.4g}' if isinstance(value, float) else text(value)}"
         for name, value in entry.parameters.items()
     )
-    return "<br>".join([f"{label(entry)}, {entry.runs} runs", *shown])
+    return "<br>".join([f"{entry.label}, {entry.runs} runs", *shown])
 
 
 def outcome_name(reading: Reading) -> str:

@@ -12,18 +12,18 @@ from botorch_risk.ax.analyses.base import (
     FAINT,
     RiskAnalysis,
     hover,
-    label,
     outcome_name,
     text,
 )
 from botorch_risk.ax.reading import Reading
+from botorch_risk.policies import BOIL
 from botorch_risk.recommendation import Recommendation
 from botorch_risk.risk import CVaR, MeanDownside, MeanStd, MeanVariance, RiskMeasure
 
 
 def _table(entries: list[Recommendation]) -> pd.DataFrame:
     return pd.DataFrame(
-        [(label(e), e.mean, e.std, e.score, e.runs) for e in entries],
+        [(e.label, e.mean, e.std, e.score, e.runs) for e in entries],
         columns=["configuration", "mean", "std", "score", "runs"],
     )
 
@@ -68,7 +68,7 @@ class MeanSpreadPlot(RiskAnalysis):
             x=[entries[0].std],
             y=[entries[0].mean],
             mode="markers",
-            name=f"winner, {label(entries[0])}",
+            name=f"winner, {entries[0].label}",
             marker={"color": COLOURS[0], "size": 18, "symbol": "star"},
             hovertext=hover(entries[0]),
             hoverinfo="text",
@@ -102,6 +102,10 @@ class RiskAversionPlot(RiskAnalysis):
         "winner's mean and spread. One colour throughout means a robust choice."
     )
 
+    def obstacle(self, reading: Reading) -> str | None:
+        neutral = isinstance(reading.optimizer.policy, BOIL)
+        return "BOIL ranks by the mean alone." if neutral else None
+
     def draw(self, reading: Reading) -> tuple[pd.DataFrame, go.Figure]:
         best, own = reading.recommend()[0], reading.optimizer.problem.risk
         setting, ladder = _ladder(own, best.std)
@@ -109,7 +113,7 @@ class RiskAversionPlot(RiskAnalysis):
         frame = _table(winners).assign(**{setting: list(ladder)})
         figure = go.Figure()
         for number, name in enumerate(
-            dict.fromkeys([label(best), *frame.configuration])
+            dict.fromkeys([best.label, *frame.configuration])
         ):
             wins = frame[frame.configuration == name]
             figure.add_scatter(

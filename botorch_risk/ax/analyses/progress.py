@@ -40,7 +40,7 @@ class RecommendationPlot(RiskAnalysis):
                 best = (
                     optimizer if runs == len(seconds) else optimizer.after(runs)
                 ).recommend()
-                name = f"#{min(run.trial for run in reading.runs_of(best.x))}"
+                name = reading.named(best)[0].label
                 rows.append((runs, seconds[runs - 1], name, best.score, *best.interval))
         columns = ["runs", "seconds", "configuration", "score", "low", "high"]
         frame = pd.DataFrame(rows, columns=columns)

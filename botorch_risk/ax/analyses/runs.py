@@ -13,7 +13,6 @@ from botorch_risk.ax.analyses.base import (
     FAINT,
     RiskAnalysis,
     hover,
-    label,
     outcome_name,
 )
 from botorch_risk.ax.reading import Reading
@@ -35,7 +34,7 @@ class SeedsPlot(RiskAnalysis):
         frame = pd.DataFrame(
             [
                 # The golden ratio spreads equal outcomes out, the same way each time.
-                (label(entry), seed, value, place + 0.5 * ((0.5 + 0.618 * i) % 1 - 0.5))
+                (entry.label, seed, value, place + 0.5 * ((0.5 + 0.618 * i) % 1 - 0.5))
                 for place, entry in enumerate(leaders)
                 for i, (seed, value) in enumerate(
                     zip(entry.seeds, entry.values, strict=True)
@@ -46,7 +45,7 @@ class SeedsPlot(RiskAnalysis):
         )
         figure = go.Figure()
         for place, (entry, colour) in enumerate(zip(leaders, COLOURS, strict=False)):
-            runs = frame[frame.configuration == label(entry)]
+            runs = frame[frame.configuration == entry.label]
             figure.add_scatter(
                 x=runs.position.tolist(),
                 y=runs.value.tolist(),
@@ -78,9 +77,7 @@ class SeedsPlot(RiskAnalysis):
             showlegend=False,
             xaxis={
                 "tickvals": list(range(len(leaders))),
-                "ticktext": [
-                    f"{label(entry)}<br>n = {entry.runs}" for entry in leaders
-                ],
+                "ticktext": [f"{entry.label}<br>n = {entry.runs}" for entry in leaders],
                 "anchor": "y2" if len(failed) else "y",
                 "showgrid": False,
                 "zeroline": False,
@@ -111,7 +108,7 @@ class LearningCurvesPlot(RiskAnalysis):
     def draw(self, reading: Reading) -> tuple[pd.DataFrame, go.Figure]:
         leaders = reading.ranking(limit=3)
         owner = {
-            run.trial: label(entry)
+            run.trial: entry.label
             for entry in leaders
             for run in reading.runs_of(entry.x)
         }
@@ -126,7 +123,7 @@ class LearningCurvesPlot(RiskAnalysis):
             rows += [(name, run.trial, *p) for p in points if p[0] < math.inf]
         frame = pd.DataFrame(rows, columns=["configuration", "trial", "step", "value"])
         figure = go.Figure()
-        styles = list(zip(map(label, leaders), COLOURS, strict=False))
+        styles = list(zip([entry.label for entry in leaders], COLOURS, strict=False))
         for rank, (name, colour) in reversed(
             list(enumerate([*styles, ("others", FAINT)]))
         ):

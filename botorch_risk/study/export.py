@@ -1,0 +1,53 @@
+"""A study's runs as CSV, and its winner as JSON."""
+
+from __future__ import annotations
+
+import json
+import math
+from dataclasses import fields
+from typing import Any
+
+import pandas as pd
+
+from botorch_risk.recommendation import Estimate, Recommendation
+from botorch_risk.risk import RiskMeasure
+from botorch_risk.study.cells import TEXT_MARK
+
+_FORMULA_STARTS = ("=", "+", "-", "@")
+
+
+def runs_csv(runs: pd.DataFrame) -> str:
+    """With text that a spreadsheet would evaluate marked as text."""
+
+    def as_text(value: Any) -> Any:
+        risky = isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS)
+        return TEXT_MARK + value if risky else value
+
+    frame = runs.rename(columns=as_text)
+    for name in frame.select_dtypes(exclude=["number", "bool"]):
+        frame[name] = frame[name].map(as_text)
+    return frame.to_csv(index=False, lineterminator="\r\n")
+
+
+def best_json(
+    best: Recommendation, confirmation: Estimate | None, risk: RiskMeasure
+) -> str:
+    """With null for what is not finite, which JSON cannot hold."""
+
+    def finite(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return list(map(finite, value))
+        return None if isinstance(value, float) and not math.isfinite(value) else value
+
+    def figures(estimate: Estimate) -> dict[str, Any]:
+        names = [field.name for field in fields(Estimate)] + ["runs", "failure_rate"]
+        return {name: finite(getattr(estimate, name)) for name in names}
+
+    record = {
+        "parameters": best.parameters,
+        "risk": str(risk),
+        **figures(best),
+        "observed": best.observed,
+        "confirmation": confirmation and figures(confirmation),
+    }
+    return json.dumps(record, indent=2, allow_nan=False) + "\n"
