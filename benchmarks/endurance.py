@@ -44,20 +44,27 @@ def driver_kills(folder: Path, arguments: argparse.Namespace) -> str:
     """Every fifth driver has two workers, and is killed after one of them has begun."""
     context, rng = multiprocessing.get_context("forkserver"), random.Random(0)
     context.set_forkserver_preload(["botorch_risk.study"])
-    train, stored = Sleeper(folder, 0.1), {}
+    train, stored, ended = Sleeper(folder, 0.1), {}, []
     for number in range(arguments.kills):
         before, workers = len(train.events("began")), 2 if number % 5 == 2 else 1
         driver = context.Process(
             target=_study, args=(folder, train, 10_000), kwargs={"workers": workers}
         )
+        start = time.time()
         driver.start()
         while (
             workers > 1 and driver.is_alive() and len(train.events("began")) == before
         ):
             time.sleep(0.1)
         time.sleep(rng.uniform(0, 1.5))
+        moment = time.time()
         driver.kill()
         driver.join()
+        ended += [
+            (e["seed"], moment)
+            for e in train.events("ended")
+            if start < e["time"] < moment
+        ]
         if driver.exitcode != -signal.SIGKILL:
             raise SystemExit("A driver could not resume the study.")
         if any(event["seed"] in stored for event in train.events("began")[before:]):
@@ -69,11 +76,12 @@ def driver_kills(folder: Path, arguments: argparse.Namespace) -> str:
         if not stored.items() <= now.items():
             raise SystemExit("A stored run was lost.")
         stored = now
-    runs = _study(folder, train, len(stored) + 3).runs
-    twice = len(train.events("ended")) - (runs.status == "completed").sum()
+    _study(folder, train, len(stored) + 4)
+    last = {event["seed"]: event["time"] for event in train.events("began")}
+    twice = sum(last[seed] > moment for seed, moment in ended)
     return (
         f"{arguments.kills} kills, {len(stored)} stored runs: none lost or repeated. "
-        f"{twice} had ended but were not yet stored at a kill, and ran again."
+        f"{twice} had ended in the instant before a kill, and ran again."
     )
 
 
@@ -92,6 +100,7 @@ def worker_kills(folder: Path, arguments: argparse.Namespace) -> str:
             while len(began := train.events("began")) == seen:
                 time.sleep(0.05)
             time.sleep(rng.uniform(0, 0.6))
+            began = train.events("began")
             if hit.count(began[-1]["seed"]) < 2:  # A third would rightly fail it.
                 with suppress(ProcessLookupError):
                     os.kill(began[-1]["process"], signal.SIGKILL)

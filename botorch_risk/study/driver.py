@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 from botorch_risk.ax import RiskClient, run_spec
 from botorch_risk.ax.queries import experiment_and_node
@@ -112,8 +113,16 @@ class Driver:
 
     def _submit(self, index: int) -> None:
         parameters = dict(self._experiment.trials[index].arms[0].parameters)
-        future = self._runner.submit(parameters, run_spec(self._client, index))
+        spec = run_spec(self._client, index)
+        future = self._runner.submit(parameters, spec)
         self._running[future] = index
+        future.add_done_callback(partial(self._note, spec.seed))
+
+    def _note(self, seed: int, future: Future[Attempt]) -> None:
+        if self._store is None or future.cancelled() or future.exception():
+            return
+        if (done := future.result()).error is None:
+            self._store.journal.note(seed, done)
 
     def _settle(self, future: Future[Attempt]) -> None:
         with uninterrupted():

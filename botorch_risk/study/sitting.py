@@ -46,6 +46,7 @@ def sitting(study: Study, store: Store | None) -> Iterator[None]:
             store.save(
                 experiment, experiment.running_trial_indices, TrialStatus.ABANDONED
             )
+            store.journal.clear()
     except KeyboardInterrupt:
         study.interrupted = True
         if store is not None:

@@ -42,6 +42,7 @@ from botorch_risk.study.decoding import (
     data_of,
     narrow_decoder,
 )
+from botorch_risk.study.journal import Journal
 
 NAME = "study"
 _APPLICATION_ID = int.from_bytes(b"BRsk")
@@ -119,6 +120,7 @@ class Store:
     Attributes:
         path: The file.
         exists: Whether it already held a study.
+        journal: Where results are noted until they are stored.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
@@ -139,6 +141,7 @@ class Store:
             raise StorageError(
                 f"Cannot store a study at {self.path}: {error}"
             ) from error
+        self.journal = Journal(self.path)
         self._encoder = Encoder(SQAConfig())
         self._engine: Engine | None = None
 

@@ -27,7 +27,7 @@ from botorch_risk.study.search import Search
 from botorch_risk.study.sitting import kills_drivers, sitting
 from botorch_risk.study.store import Store, load
 from botorch_risk.study.study import Study
-from botorch_risk.study.trials import SECONDS
+from botorch_risk.study.trials import SECONDS, record
 from botorch_risk.workers import Train, make_runner
 
 
@@ -139,10 +139,14 @@ def tune(
 def _open(store: Store, given: RiskClient, node: AdaptiveReplicationNode) -> RiskClient:
     """The stored study with the given node, or else the given one, now stored."""
     if not store.exists:
+        store.journal.clear()
         store.create(given)
         return given
     stored = load(store.path)
     check_same(stored, given, store.path)
+    record(stored._experiment, noted := store.journal.unstored(stored._experiment))
+    store.save(stored._experiment, noted)
+    store.journal.clear()
     node.plug_into(stored)
     store.save_node(stored)
     return stored

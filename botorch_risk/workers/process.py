@@ -55,6 +55,8 @@ class WorkerProcess:
 
     def attempt(self, parameters: dict[str, Any], spec: RunSpec) -> Attempt:
         """Train and wait. Starting the process does not count towards the timeout."""
+        if not _alive(self._process):  # A death while idle is not this run's doing.
+            self._kill()
         pool = self._pool or self._start()
         start = time.perf_counter()
         try:

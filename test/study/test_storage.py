@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from botorch_risk import (
+    Curve,
     CVaR,
     InputError,
     NoRecommendationError,
@@ -226,3 +227,22 @@ def test_a_resume_with_broken_code_stops_and_leaves_no_evidence(path, result):
         stored(path, 99, lambda *run: result)
     kept = Study.load(path)
     assert "failed" not in set(kept.runs.status) and kept.best.values == best.values
+
+
+def test_a_result_that_came_in_just_before_a_kill_is_not_paid_for_again(
+    path, monkeypatch
+):
+    class Killed(BaseException):
+        pass
+
+    def die(*arguments):
+        raise Killed
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr("botorch_risk.study.driver.record", die)
+        stored(path, 1, lambda *run: Curve([1, 2], [math.nan, 7.0], seconds=3))
+    assert list(Study.load(path).runs.status) == ["running"]
+    runs = stored(path, 1, never).runs
+    assert (runs.value[0], runs.seconds[0]) == (7, 3) and len(
+        list(path.parent.iterdir())
+    ) <= 2
