@@ -19,6 +19,8 @@ from torch.autograd import Function
 from torch.nn.functional import pad
 
 _BLOCK = 256
+# The most points whose joint likelihood a fit works out.
+_NEIGHBOURHOOD = 1000
 
 
 class _Matern52(Function):
@@ -79,6 +81,14 @@ def log_density(K: Tensor, r: Tensor) -> Tensor:
     return _LogDensity.apply(K, r)
 
 
+def neighbourhoods(U: Tensor) -> list[Tensor]:
+    """The rows of `n x d` points, halved along the widest input until few remain."""
+    if len(U) <= _NEIGHBOURHOOD:
+        return [torch.arange(len(U), device=U.device)]
+    halves = U[:, U.var(0).argmax()].argsort(stable=True).chunk(2)
+    return [half[rows] for half in halves for rows in neighbourhoods(U[half])]
+
+
 def pooled(
     y: Tensor, noise: Tensor, index: Tensor, n: int
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -120,10 +130,17 @@ class Prior:
         return self.covariance(points, points)
 
     def log_likelihood(self, U: Tensor, y: Tensor, noise: Tensor) -> Tensor:
-        """The log marginal likelihood of `n` targets with known noise variances."""
-        points = self.embed(U)
-        K = with_noise(self.covariance(points, points), noise)
-        return log_density(K, y - self.mean(points))
+        """The log marginal likelihood of `n` targets with known noise variances.
+
+        `neighbourhoods` are taken as independent, so its time grows linearly once
+        there are several. Hyperparameters need no more; predictions stay exact.
+        """
+        total = y.new_zeros(())
+        for rows in neighbourhoods(U):
+            points = self.embed(U[rows])
+            K = with_noise(self.covariance(points, points), noise.expand_as(y)[rows])
+            total = total + log_density(K, y[rows] - self.mean(points))
+        return total
 
     def condition(self, U: Tensor, y: Tensor, noise: Tensor) -> Factor:
         """The posterior given `n` targets with known noise variances."""

@@ -7,12 +7,20 @@ posterior, that is again a GP: the recursive form of co-kriging (Kennedy and O'H
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
-from botorch_risk.models.core import Embedded, Factor, Prior
+from botorch_risk.models.core import (
+    Embedded,
+    Factor,
+    Prior,
+    log_density,
+    neighbourhoods,
+    with_noise,
+)
 
 _SETTLED = 0.25
 
@@ -58,6 +66,25 @@ class Guide:
             covariance,
             lambda A: rest.variance(A) + weight * A[5][..., 1],
         )
+
+    def likelihood(
+        self, U: Tensor, y: Tensor
+    ) -> Callable[[Prior, Tensor, Tensor], Tensor]:
+        """`added_to(rest, slope).log_likelihood(U, y, noise)`, in those three.
+
+        The early posterior is the costly part, and stays the same throughout a fit.
+        """
+        early = [(rows, *self.level.joint(U[rows])) for rows in neighbourhoods(U)]
+
+        def given(rest: Prior, slope: Tensor, noise: Tensor) -> Tensor:
+            total = y.new_zeros(())
+            for rows, mean, unknown in early:
+                K = rest.kernel(U[rows]).addcmul(unknown, slope.square())
+                residual = y[rows] - slope * (mean - self.centre)
+                total = total + log_density(with_noise(K, noise[rows]), residual)
+            return total
+
+        return given
 
     def revealed(self, points: Embedded, slope: Tensor) -> Tensor:
         """How much of the final level's variance one early value removes.

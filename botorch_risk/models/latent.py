@@ -126,6 +126,11 @@ class LevelGP(Hyperparameters):
         """The variance of the own effects."""
         return self.log_own.double().exp()
 
+    @property
+    def slope(self) -> Tensor:
+        """The weight of the guide."""
+        return self.log_slope.double().exp()
+
     def prior(self) -> Prior:
         """The GP at the current hyperparameters."""
         lengthscale, own = self.log_lengthscale.double().exp(), self.own

@@ -66,11 +66,15 @@ class ShrunkForm(Form):
         replicated = bool((data.count > 1).any())
         with torch.no_grad():
             fixed = self.solve(data).level.noise if replicated else None
+            guided = data.guide.likelihood(data.U, data.mean) if data.guide else None
 
         def density() -> Tensor:
             # Without replicates, half of what the trend leaves is taken as noise.
             noise = self.gp.own.maximum(data.known) if fixed is None else fixed
-            likelihood = self._prior(data)[0].log_likelihood(data.U, data.mean, noise)
+            if guided is None:
+                likelihood = self.gp.prior().log_likelihood(data.U, data.mean, noise)
+            else:
+                likelihood = guided(self.gp.prior(), self.gp.slope, noise)
             return likelihood + self.gp.log_prior()
 
         yield self.gp, density
@@ -79,7 +83,7 @@ class ShrunkForm(Form):
         """The prior of the level, and `tau`."""
         if data.guide is None:
             return self.gp.prior(), self.gp.own
-        slope = self.gp.log_slope.double().exp()
+        slope = self.gp.slope
         tau = self.gp.own + slope.square() * data.guide.own
         return data.guide.added_to(self.gp.prior(), slope), tau
 
@@ -198,7 +202,7 @@ class ShrunkSolution:
         if data.guide is None:
             revealed = torch.zeros_like(v0)
         else:
-            revealed = data.guide.revealed(points, self.gp.log_slope.double().exp())
+            revealed = data.guide.revealed(points, self.gp.slope)
         return Outlook(
             *level,
             torch.addcmul(data.squares[row] * (row >= 0), k0, v0) / freedom,

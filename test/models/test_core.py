@@ -5,6 +5,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from botorch_risk.models import core
 from botorch_risk.models.latent import LatentGP
 
 
@@ -96,3 +97,19 @@ def test_the_precision_diagonal_is_right_across_blocks(device):
     torch.testing.assert_close(
         prior.condition(U, U[:, 1], noise).precision_diagonal(), exact
     )
+
+
+def test_a_large_likelihood_is_the_sum_over_neighbourhoods(device, monkeypatch):
+    monkeypatch.setattr(core, "_NEIGHBOURHOOD", 10)
+    torch.manual_seed(0)
+    U = torch.rand(40, 2, dtype=torch.float64).to(device) / 4
+    corner = torch.arange(40, device=device) % 4
+    U += torch.stack([corner % 2, corner // 2], dim=1) * 0.7
+    prior, y, noise = LatentGP([0, 0]).to(device).prior(), U.sum(-1), 0.1 + U[:, 0]
+    expected = sum(
+        torch.distributions.MultivariateNormal(
+            0 * y[rows], prior.kernel(U[rows]) + noise[rows].diag()
+        ).log_prob(y[rows])
+        for rows in (corner == c for c in range(4))
+    )
+    assert_close(prior.log_likelihood(U, y, noise), expected)

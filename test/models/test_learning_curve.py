@@ -6,7 +6,7 @@ import torch
 from gpytorch.kernels import MaternKernel
 
 from botorch_risk import Curve, InputError
-from botorch_risk.models import HeteroscedasticGP, LearningCurveGP, fit_model
+from botorch_risk.models import HeteroscedasticGP, LearningCurveGP, core, fit_model
 from botorch_risk.models.curves import as_table
 from test.helpers import SINE_BOUNDS, column, learning, sine_runs
 
@@ -150,3 +150,19 @@ def test_a_guided_gp_is_co_kriging(device):
         covariance, model.scale**2 * (K[n:, n:] - gain @ K[:n, n:])
     )
     assert mean[0] > 0.6  # The peak at 0.25 was seen in short runs alone.
+
+
+@pytest.mark.parametrize("neighbourhood", [4, 1000])
+def test_a_guided_fit_maximises_the_likelihood_of_its_prior(
+    device, monkeypatch, neighbourhood
+):
+    monkeypatch.setattr(core, "_NEIGHBOURHOOD", neighbourhood)
+    X, Y = sine_runs(device=device)
+    early = HeteroscedasticGP(X[::2], Y[::2] / 2, bounds=SINE_BOUNDS)
+    model = HeteroscedasticGP(X, Y, bounds=SINE_BOUNDS, guide=early)
+    data, gp = model.replicates, model.form.gp
+    prior, noise = data.guide.added_to(gp.prior(), gp.slope), 0.1 + data.U[:, 0]
+    torch.testing.assert_close(
+        data.guide.likelihood(data.U, data.mean)(gp.prior(), gp.slope, noise),
+        prior.log_likelihood(data.U, data.mean, noise),
+    )
