@@ -25,6 +25,8 @@ def call(name, function):
         for p in inspect.signature(function).parameters.values()
         if p.name != "self"
     ]
+    if parameters and parameters[0].kind == parameters[0].VAR_POSITIONAL:
+        parameters = []  # A protocol's stand-in for a constructor.
     text = name + str(inspect.Signature(parameters))
     return "\n    ".join(re.findall(r"\S.{0,82}(?:,(?= )|$)", text))
 

@@ -112,9 +112,7 @@ def test_exported_runs_come_back_as_the_same_study(tmp_path):
         )
 
     study = tune(mixed, EVERY_KIND, 12, confirm=2, progress=False)
-    exported = pd.read_csv(
-        study.export_runs(tmp_path / "runs.csv"), float_precision="round_trip"
-    )
+    exported = pd.read_csv(study.export_runs(tmp_path / "runs.csv"), engine="python")
     again = start(exported, parameters=EVERY_KIND)
     pd.testing.assert_frame_equal(
         *(s.runs.drop(columns="reason") for s in (again, study))
