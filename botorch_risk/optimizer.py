@@ -156,9 +156,9 @@ class RiskAverseOptimizer:
             seconds = check_number("seconds", seconds, minimum=0)
         elif curve is not None:
             seconds = curve.seconds
-        length = self._length(seed, curve, steps)
-        asked = None if seed is None else self.history.short.get(seed)
-        cut_off = not math.isnan(value) and length not in (None, asked)
+        max_steps = self.problem.max_steps
+        asked = None if seed is None else self.history.short.get(seed, max_steps)
+        length = self._length(asked, curve, steps)
         given = as_double("constraints", constraints, "cpu").flatten().tolist()
         slacks = tuple(map(usable, given))
         if any(map(math.isnan, slacks)):
@@ -173,10 +173,9 @@ class RiskAverseOptimizer:
             self.history.check_room()
         row = self.history.add(x)
         self.history.record(
-            row, Result(value, seed, slacks, 0.0, seconds, curve, length)
+            row, Result(value, seed, slacks, 0.0, seconds, curve, length), asked
         )
         if seed is not None:
-            self.history.dropped[row] += cut_off
             self.history.end(seed)
         if counted:
             self._constraint_count = len(slacks)
@@ -273,7 +272,7 @@ class RiskAverseOptimizer:
         return float(steps[rows == row].max()) / self.problem.full_length
 
     def _length(
-        self, seed: int | None, curve: Curve | None, steps: int | None
+        self, asked: int | None, curve: Curve | None, steps: int | None
     ) -> float | None:
         """The steps of a run that is being told, if it was a short one."""
         max_steps = self.problem.max_steps
@@ -283,7 +282,6 @@ class RiskAverseOptimizer:
                     f"steps = {steps} needs a max_steps at least as large."
                 )
             return short_length(steps, max_steps)
-        asked = None if seed is None else self.history.short.get(seed, max_steps)
         return length_of(asked, curve.steps[-1] if curve else None, max_steps)
 
     def _point(self, row: int) -> Tensor:

@@ -14,6 +14,7 @@ from botorch_risk.errors import check_number
 # In `chance`, the model's prediction counts as this many runs, of which at most
 # this share reach the target: half a run is left for a collapse not yet seen.
 _MODEL_RUNS, _MODEL_SURE = 3, 5 / 6
+_SHOWN = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +65,9 @@ class Estimate:
 
     def __str__(self) -> str:
         low, high = self.interval
-        values = ("failed" if math.isnan(v) else f"{v:.4g}" for v in self.values)
+        values = ["failed" if math.isnan(v) else f"{v:.4g}" for v in self.values]
+        if len(values) > _SHOWN:
+            values[_SHOWN:] = ["..."]
         failed = f", {self.failure_rate:.0%} failed" if self.failure_rate else ""
         return (
             f"Mean           {self.mean:.4g}\n"

@@ -28,3 +28,8 @@ def test_the_chance_falls_with_the_target_and_mirrors(values, target, rise):
     down = estimate([-value for value in values], -1.0, 2.0, maximize=False)
     assert 0 < up.chance(target + rise) <= up.chance(target) < 1
     assert down.chance(-target) == up.chance(target)
+
+
+def test_a_long_list_of_runs_is_cut_short():
+    line = str(estimate([1.0] * 200, 1, 0)).splitlines()[-1]
+    assert line.split(": ") == ["Runs           200", "1, " * 20 + "..."]

@@ -236,12 +236,7 @@ class Reading:
             curve=_as_curve(points, steps or self._max_steps or math.inf),
             steps=steps,
         )
-        # A configuration that never gets as far as it is asked to is given up.
-        self.optimizer.history.dropped[row] += not result.final and asked not in (
-            None,
-            steps,
-        )
-        self.optimizer.history.record(row, result)
+        self.optimizer.history.record(row, result, asked)
         if math.isnan(result.value) or not result.final:
             metrics = {}
         elif missing := self.outcomes.missing(metrics, constraints=True):

@@ -249,7 +249,11 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         return gaussian_posterior(*self.mean_joint(X), False, X.dtype).distribution
 
     def load_state_dict(  # type: ignore[override]
-        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+        self,
+        state_dict: Mapping[str, Any],
+        strict: bool = True,
+        keep_transforms: bool = True,
+        assign: bool = False,
     ) -> Any:
         # GPyTorchModel's version re-transforms stored targets; ours are kept raw.
         return torch.nn.Module.load_state_dict(self, state_dict, strict, assign)

@@ -71,6 +71,12 @@ class Result:
         return [step for step, _ in valid], [value for _, value in valid]
 
 
+def check_run_count(runs: int) -> None:
+    """Refuse a study of too many runs."""
+    if runs > MAX_RUNS:
+        raise InputError(f"A study holds at most {MAX_RUNS} runs, got {runs}.")
+
+
 def short_length(steps: T | None, max_steps: int | None) -> T | None:
     """`steps`, if a run of that length stops short of the full one."""
     if steps is None or max_steps is None or steps >= max_steps * (1 - ROUNDING):
@@ -189,8 +195,7 @@ class History:
 
     def check_room(self) -> None:
         """Refuse to begin another run in a full study."""
-        if self.finished + len(self.pending) >= MAX_RUNS:
-            raise InputError(f"A study holds at most {MAX_RUNS} runs.")
+        check_run_count(self.finished + len(self.pending) + 1)
 
     def begin(self, key: int, configuration: int, steps: int | None) -> None:
         """Add a pending run, with its `steps` if it is a short one."""
@@ -209,14 +214,21 @@ class History:
         X = self.X[list(self.pending.values())]
         return torch.cat([X, X.new_tensor(steps)[:, None]], dim=1)
 
-    def record(self, configuration: int, result: Result) -> None:
-        """Add a finished run."""
+    def record(
+        self, configuration: int, result: Result, asked: int | None = None
+    ) -> None:
+        """Add a finished run, with the steps that were asked of it, if any were.
+
+        One that was cut off also counts as dropped, so that a configuration that never
+        gets as far as it is asked to is given up.
+        """
         self.log.append(result)
         self.constraint_count = max(self.constraint_count, len(result.constraints))
         if result.final:
             self.results[configuration].append(result)
         else:
             self.screened[configuration] += 1
+            self.dropped[configuration] += asked not in (None, result.steps)
         self._columns["configuration"].append(configuration)
         self._columns["final"].append(result.final)
         for name in _NUMBERS:

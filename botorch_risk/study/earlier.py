@@ -19,7 +19,7 @@ from botorch_risk.ax.encoding import Encoding
 from botorch_risk.ax.metadata import CONFIRM
 from botorch_risk.ax.queries import experiment_and_node
 from botorch_risk.errors import InputError, UnusedTrialWarning
-from botorch_risk.policies.history import MAX_RUNS
+from botorch_risk.policies.history import check_run_count
 from botorch_risk.runs import RunSpec, usable
 from botorch_risk.study import cells
 from botorch_risk.study.trials import OBJECTIVE, SECONDS, begin, record
@@ -47,8 +47,7 @@ def add_earlier_runs(
         raise InputError(
             f"earlier must be a DataFrame, got {frame!r:.80}. Read a file with pandas."
         )
-    if len(frame) > MAX_RUNS:
-        raise InputError(f"A study holds at most {MAX_RUNS} runs, got {len(frame)}.")
+    check_run_count(len(frame))
     experiment, node = experiment_and_node(client)
     reader = _Reader(
         frame, columns or {}, Encoding(experiment.search_space), node.max_steps

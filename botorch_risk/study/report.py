@@ -51,8 +51,8 @@ def render(study: Study) -> str:
         snippet=study.snippet(leaders[0].parameters)
         if leaders and study.snippet
         else None,
-        counts=runs.status.value_counts().to_dict(),
-        configurations=len(experiment.arms_by_name),
+        tally=study._tally(),
+        running=(runs.status == "running").sum(),
         seconds=runs.seconds.sum(),
         failures=[
             (cause, count, failed[causes == cause].iloc[0])

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import os
 import sqlite3
+import warnings
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator
 from contextlib import closing, contextmanager
@@ -17,6 +18,7 @@ from typing import Any
 
 from ax.core.experiment import Experiment
 from ax.core.trial_status import TrialStatus
+from ax.exceptions.core import AxParameterWarning
 from ax.storage.sqa_store.db import Base
 from ax.storage.sqa_store.encoder import Encoder
 from ax.storage.sqa_store.sqa_classes import (
@@ -36,7 +38,7 @@ from botorch_risk.ax import RiskClient
 from botorch_risk.ax.metadata import FORMAT_VERSION, check_version
 from botorch_risk.ax.queries import experiment_and_node
 from botorch_risk.errors import InputError, RiskError, StorageError
-from botorch_risk.study.decoding import (
+from botorch_risk.study.codec import (
     check_formulas,
     data_json,
     data_of,
@@ -72,7 +74,9 @@ def _is_study(connection: sqlite3.Connection) -> bool:
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     try:
-        yield
+        # Ax warns of an option of choices that its own decoder leaves out.
+        with warnings.catch_warnings(action="ignore", category=AxParameterWarning):
+            yield
     except RiskError:
         raise
     except Exception as error:

@@ -133,15 +133,20 @@ class Study:
             {name: "Int64" for name in ("seed", "steps") if frame[name].hasnans}
         )
 
-    def __str__(self) -> str:
-        experiment, node = experiment_and_node(self.client)
-        status = self.runs.status
-        failed = (status == "failed").sum()
-        heading = (
-            f"{'Interrupted after ' if self.interrupted else ''}"
-            f"{status.isin(_ENDED).sum()} runs of {len(experiment.arms_by_name)} "
-            f"configurations{f', {failed} failed' if failed else ''}."
+    def _tally(self) -> str:
+        """How many runs of the search have ended, and of how many configurations."""
+        runs, trials = self.runs, experiment_and_node(self.client)[0].trials
+        ended = runs[runs.status.isin(_ENDED)]
+        arms = len({trials[index].arms[0].name for index in ended.trial})
+        failed = (ended.status == "failed").sum()
+        return (
+            f"{len(ended)} run{'s' * (len(ended) != 1)} of {arms} "
+            f"configuration{'s' * (arms != 1)}{f', {failed} failed' if failed else ''}"
         )
+
+    def __str__(self) -> str:
+        _, node = experiment_and_node(self.client)
+        heading = f"{'Interrupted after ' * self.interrupted}{self._tally()}."
         try:
             best = self.best
         except NoRecommendationError as error:

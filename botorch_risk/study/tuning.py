@@ -14,7 +14,7 @@ from tqdm.auto import tqdm
 from botorch_risk.ax import AdaptiveReplicationNode, CostAwareNode, RiskClient
 from botorch_risk.errors import InputError, check_integer
 from botorch_risk.policies import Policy
-from botorch_risk.policies.history import MAX_RUNS
+from botorch_risk.policies.history import check_run_count
 from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
 from botorch_risk.study.definition import (
     ParameterConfig,
@@ -98,10 +98,8 @@ def tune(
     check_integer("confirm", confirm, 0)
     if runs is None and seconds is None:
         runs = 100
-    if runs is not None and check_integer("runs", runs) + confirm > MAX_RUNS:
-        raise InputError(
-            f"A study holds at most {MAX_RUNS} runs, got {runs + confirm}."
-        )
+    if runs is not None:
+        check_run_count(check_integer("runs", runs) + confirm)
     make: Any = AdaptiveReplicationNode
     if max_steps is not None or seconds is not None:
         make = partial(CostAwareNode, max_steps, cost_metric=SECONDS, seconds=seconds)

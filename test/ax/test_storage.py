@@ -113,3 +113,15 @@ def test_a_users_own_risk_measure_and_a_short_schedule_are_stored(tmp_path):
         Cautious(3.0, "mine"),
         (1.5, 1, 0.5, 0),
     )
+
+
+def test_a_study_from_a_gpu_that_is_gone_goes_on_without_it(tmp_path):
+    client = new_client(EVERY_KIND)
+    plug(client)
+    drive(client, 3, mixed_metrics)
+    client.save_to_json_file(str(path := tmp_path / "study.json"))
+    stored = path.read_text()
+    assert '"device": "cpu"' in stored
+    path.write_text(stored.replace('"device": "cpu"', '"device": "cuda:99"'))
+    loaded = Client.load_from_json_file(str(path))
+    assert loaded.get_next_trials(1) == client.get_next_trials(1)

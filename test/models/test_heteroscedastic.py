@@ -64,7 +64,7 @@ def test_float32_gives_float32_and_the_same_fit(model, form):
 def test_state_dict_and_pickle_restore_predictions(model, form):
     fresh = HeteroscedasticGP(*sine_runs(), form=form)
     assert not torch.allclose(summary(fresh)[0], summary(model)[0])
-    fresh.load_state_dict(model.state_dict())
+    fresh.load_state_dict(model.state_dict(), keep_transforms=True)
     assert_close(summary(fresh), summary(model))
     assert_close(summary(pickle.loads(pickle.dumps(model))), summary(model))
 

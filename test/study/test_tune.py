@@ -102,7 +102,8 @@ def test_ctrl_c_returns_the_study_so_far():
 
     study = tune(impatient, SINE, runs=100, progress=False)
     assert list(study.runs.status) == ["completed"] * 3 + ["abandoned"]
-    assert study.best.failure_rate == 0 and "Interrupted after 3 runs" in str(study)
+    assert study.best.failure_rate == 0
+    assert "Interrupted after 3 runs of 3 configurations" in str(study)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Ax's SQL decoder, narrowed so that nothing in a file can make it run code."""
+"""Where a study's file departs from Ax's codec: it runs no code and loses no digit."""
 
 from __future__ import annotations
 
