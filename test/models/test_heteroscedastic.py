@@ -101,14 +101,24 @@ def test_a_known_measurement_variance_widens_the_posterior(model, form):
     [
         lambda model: UpperConfidenceBound(model, beta=0.1),
         lambda model: qLogNoisyExpectedImprovement(model, sine_runs()[0].unique(dim=0)),
-        lambda model: qKnowledgeGradient(model, num_fantasies=4),
     ],
-    ids=["UCB", "qLogNEI", "qKG"],
+    ids=["UCB", "qLogNEI"],
 )
 def test_stock_acquisitions_find_a_peak(model, make):
     torch.manual_seed(0)
     x, _ = optimize_acqf(make(model), SINE_BOUNDS, 1, 4, 64, options={"maxiter": 20})
     assert abs(x.item() % 1 - 0.25) < 0.2
+
+
+def test_the_knowledge_gradients_fantasies_have_their_best_at_a_peak(model):
+    # The point that teaches most, which comes first, need not be at a peak itself.
+    torch.manual_seed(0)
+    gradient = qKnowledgeGradient(model, num_fantasies=4)
+    X, value = optimize_acqf(
+        gradient, SINE_BOUNDS, 1, 4, 64, options={"maxiter": 20}, return_full_tree=True
+    )
+    assert ((X[1:] % 1 - 0.25).abs() < 0.2).all()
+    assert value.item() == pytest.approx(1, abs=0.4)
 
 
 def test_fantasies_obey_gaussian_conditioning(model):
