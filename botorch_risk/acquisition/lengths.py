@@ -64,6 +64,10 @@ class LogRiskEIPerCost(LogRiskEI):
             new = find_rows(guide._unit(X), seen) < 0
             short = torch.where(new, short + share.log() / 2, -math.inf)
             gain = torch.stack([full, short], dim=-1)
+        return self.per_cost(X, gain)
+
+    def per_cost(self, X: Tensor, gain: Tensor) -> Tensor:
+        """The values of `... x lengths` log gains; -inf beyond the budget."""
         mean, sd = self.cost.moments(with_column(X, self.lengths[: gain.shape[-1]]))
         value = gain - self.cost.of(mean, sd).log()
         return torch.where(mean.cumsum(-1) <= self.budget, value, -math.inf)

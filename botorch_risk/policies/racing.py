@@ -177,6 +177,7 @@ class Racing(Policy):
         evidence, risk = situation.evidence, situation.risk
         score, problem = evidence.scores(risk).score[rival], evidence.problem
         improvement = LogRiskEI(situation.model, score, risk)
+        ceiling = improvement.at(evidence.scores(risk)) + evidence.chance_feasible.log()
         if problem.cost_aware:
             costs, lengths = evidence.costs, [problem.full_length]
             overhead = _OVERHEAD * float(costs.expected(evidence.X[rival], lengths))
@@ -191,11 +192,8 @@ class Racing(Policy):
                 risk,
                 budget=situation.budget,
             )
-        constraints, ceiling = evidence.constraints, None
-        if not problem.cost_aware:
-            ceiling = (
-                improvement.at(evidence.scores(risk)) + evidence.chance_feasible.log()
-            )
+            ceiling = improvement.per_cost(evidence.X, ceiling[:, None])[:, 0]
+        constraints = evidence.constraints
         x, value = situation.search(
             lambda X: improvement(X) + log_feasibility(constraints, X.squeeze(-2)),
             self.merit(evidence, risk),
