@@ -119,7 +119,9 @@ class _Reader:
             ):
                 raise InputError(
                     f"The earlier runs have no column {wanted[0]!r}; they have "
-                    f"{self._headers}. Name it with columns={{{name!r}: ...}}."
+                    f"{self._headers}. Name it with columns={{{name!r}: ...}}. If "
+                    "those are not the headers, the file has another separator or a "
+                    "title above them: give pandas sep= or skiprows=."
                 )
         if extra := [
             header

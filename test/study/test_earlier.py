@@ -78,8 +78,8 @@ def test_optunas_table_needs_no_names_and_pruned_values_are_not_final():
     ("table", "named"),
     [
         (CLEAN.replace("layers", "depth"), "no column 'layers'.*depth"),
-        (CLEAN.replace(",", ";"), "no column 'value'.*rate;layers"),
-        ("My runs\n" + CLEAN, "no column 'value'.*My runs"),
+        (CLEAN.replace(",", ";"), "no column 'value'.*rate;layers.*sep="),
+        ("My runs\n" + CLEAN, "no column 'value'.*My runs.*skiprows="),
         (CLEAN.replace("4.5", "high"), "Row 1, column 'value': 'high' is not a number"),
         (CLEAN.replace("4.5", '"4,5"'), "Row 1, column 'value'"),
         (CLEAN.replace("0.5,", "1.5,"), "Row 2, column 'rate'.*outside"),

@@ -44,6 +44,7 @@ def test_it_leads_with_the_answer_and_users_text_stays_text(tmp_path):
     answer = page.words[: page.words.index("The leaders")]
     assert f"about {study.best.mean:.4g}" in answer and "2 fresh seeds" in answer
     assert f"<b>kind{HOSTILE}" in answer and f"ValueError: {HOSTILE}" in page.words
+    assert "None of its own runs failed, but others did" in answer
     assert "img" not in page.tags and len(page.scripts) == 6
     for script in page.scripts:  # Plotly reads tags in the strings that it is given.
         traces, _ = json.JSONDecoder().raw_decode(script, script.index("[{"))

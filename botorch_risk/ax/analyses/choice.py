@@ -99,7 +99,8 @@ class RiskAversionPlot(RiskAnalysis):
     title = "The winner, by risk aversion"
     subtitle = (
         "Who would win, from caring only for the mean to great caution, with that "
-        "winner's mean and spread. One colour throughout means a robust choice."
+        "winner's mean and spread. Each must also be well tested. One colour "
+        "throughout means a robust choice."
     )
 
     def obstacle(self, reading: Reading) -> str | None:
