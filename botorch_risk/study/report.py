@@ -51,7 +51,7 @@ def render(study: Study) -> str:
         snippet=study.snippet(leaders[0].parameters)
         if leaders and study.snippet
         else None,
-        tally=study._tally(),
+        tally=study._tally(runs),
         running=(runs.status == "running").sum(),
         seconds=runs.seconds.sum(),
         failures=[

@@ -133,9 +133,9 @@ class Study:
             {name: "Int64" for name in ("seed", "steps") if frame[name].hasnans}
         )
 
-    def _tally(self) -> str:
-        """How many runs of the search have ended, and of how many configurations."""
-        runs, trials = self.runs, experiment_and_node(self.client)[0].trials
+    def _tally(self, runs: pd.DataFrame) -> str:
+        """How many of `runs` have ended, and of how many configurations."""
+        trials = experiment_and_node(self.client)[0].trials
         ended = runs[runs.status.isin(_ENDED)]
         arms = len({trials[index].arms[0].name for index in ended.trial})
         failed = (ended.status == "failed").sum()
@@ -146,7 +146,8 @@ class Study:
 
     def __str__(self) -> str:
         _, node = experiment_and_node(self.client)
-        heading = f"{'Interrupted after ' * self.interrupted}{self._tally()}."
+        tally = self._tally(self.runs)
+        heading = f"Interrupted after {tally}." if self.interrupted else f"{tally}."
         try:
             best = self.best
         except NoRecommendationError as error:
