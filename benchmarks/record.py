@@ -25,7 +25,7 @@ from benchmarks.files import store, work_through
 from benchmarks.jobs import Job
 from botorch_risk import Curve
 from botorch_risk.ax.encoding import Encoding
-from botorch_risk.runs import run_seed
+from botorch_risk.core.runs import run_seed
 
 
 @cache

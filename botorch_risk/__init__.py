@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
-from botorch_risk.errors import (
+from botorch_risk.core.errors import (
     BudgetSpentError,
     FitWarning,
     InputError,
@@ -12,11 +12,17 @@ from botorch_risk.errors import (
     UnsupportedError,
     WorkerError,
 )
+from botorch_risk.core.recommendation import Estimate, Recommendation
+from botorch_risk.core.risk import (
+    CVaR,
+    MeanDownside,
+    MeanStd,
+    MeanVariance,
+    RiskMeasure,
+)
+from botorch_risk.core.runs import Curve, Run, RunSpec
+from botorch_risk.core.space import Space
 from botorch_risk.optimizer import RiskAverseOptimizer
-from botorch_risk.recommendation import Estimate, Recommendation
-from botorch_risk.risk import CVaR, MeanDownside, MeanStd, MeanVariance, RiskMeasure
-from botorch_risk.runs import Curve, Run, RunSpec
-from botorch_risk.space import Space
 
 if TYPE_CHECKING:
     from botorch_risk.study import Study, tune

@@ -11,22 +11,22 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from botorch_risk.devices import AUTO, check_device, cuda_pays, missing
-from botorch_risk.errors import (
+from botorch_risk.core.devices import AUTO, check_device, cuda_pays, missing
+from botorch_risk.core.errors import (
     BudgetSpentError,
     InputError,
     check_integer,
     check_number,
 )
+from botorch_risk.core.recommendation import Recommendation
+from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure, check_risk
+from botorch_risk.core.runs import Curve, Run, outcome_of, run_seed, usable
+from botorch_risk.core.space import Space
+from botorch_risk.core.tensors import as_double
 from botorch_risk.policies import Policy, Situation, policy_or_default
 from botorch_risk.policies.evidence import Evidence
 from botorch_risk.policies.history import History, Result, length_of, short_length
 from botorch_risk.policies.problem import Problem
-from botorch_risk.recommendation import Recommendation
-from botorch_risk.risk import DEFAULT_RISK, RiskMeasure, check_risk
-from botorch_risk.runs import Curve, Run, outcome_of, run_seed, usable
-from botorch_risk.space import Space
-from botorch_risk.tensors import as_double
 
 
 class RiskAverseOptimizer:

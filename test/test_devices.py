@@ -3,7 +3,8 @@ import pickle
 import pytest
 import torch
 
-from botorch_risk import InputError, RiskAverseOptimizer, Space, devices
+from botorch_risk import InputError, RiskAverseOptimizer, Space
+from botorch_risk.core import devices
 from botorch_risk.policies import BOIL, Racing
 from test.conftest import NO_CUDA
 from test.helpers import SINE_BOUNDS, drive, drive_curves, learning, sine

@@ -14,13 +14,13 @@ from scipy import stats
 from benchmarks.files import quiet_and_single_threaded
 from benchmarks.report import show
 from benchmarks.tables import RECORDED, Table, tables_in
+from botorch_risk.core.tensors import with_column
 from botorch_risk.models import (
     BayesianRidgeCost,
     LeastSquaresCost,
     LogCostModel,
     fit_model,
 )
-from botorch_risk.tensors import with_column
 
 SPLITS, HELD_OUT = 20, 500
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from botorch.acquisition import AcquisitionFunction
 from torch import Tensor
 
-from botorch_risk.errors import InputError, check_flag
+from botorch_risk.core.errors import InputError, check_flag
+from botorch_risk.core.risk import RiskMeasure, check_risk
 from botorch_risk.models import HeteroscedasticGP
-from botorch_risk.risk import RiskMeasure, check_risk
 
 
 class RiskAcquisition(AcquisitionFunction):

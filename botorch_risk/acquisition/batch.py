@@ -11,10 +11,10 @@ from botorch.utils.transforms import concatenate_pending_points, t_batch_mode_tr
 from torch import Tensor
 
 from botorch_risk.acquisition.ucb import RiskUCB
+from botorch_risk.core.risk import DEFAULT_RISK, MeanVariance, RiskMeasure
+from botorch_risk.core.tensors import safe_sqrt
 from botorch_risk.models import HeteroscedasticGP
 from botorch_risk.models.posterior import gaussian_posterior
-from botorch_risk.risk import DEFAULT_RISK, MeanVariance, RiskMeasure
-from botorch_risk.tensors import safe_sqrt
 
 
 class qRiskUCB(RiskUCB, MCSamplerMixin):

@@ -12,10 +12,15 @@ from torch import Tensor
 from torch.nn import Module
 
 from botorch_risk.acquisition.log_ei import log_improvement
-from botorch_risk.errors import InputError, UnsupportedError, check_flag, check_number
+from botorch_risk.core.errors import (
+    InputError,
+    UnsupportedError,
+    check_flag,
+    check_number,
+)
+from botorch_risk.core.tensors import safe_sqrt
 from botorch_risk.models import CostModel
 from botorch_risk.models.cost import above
-from botorch_risk.tensors import safe_sqrt
 
 
 class EffectiveCost(Module):

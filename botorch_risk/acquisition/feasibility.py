@@ -8,8 +8,8 @@ import torch
 from botorch.utils.safe_math import log_softplus
 from torch import Tensor
 
+from botorch_risk.core.risk import DEFAULT_RISK
 from botorch_risk.models import HeteroscedasticGP
-from botorch_risk.risk import DEFAULT_RISK
 
 
 def log_feasibility(constraints: Sequence[HeteroscedasticGP], X: Tensor) -> Tensor:

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from botorch_risk.acquisition.base import RiskAcquisition
 from botorch_risk.acquisition.log_ei import log_improvement
-from botorch_risk.errors import check_number
+from botorch_risk.core.errors import check_number
+from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure
+from botorch_risk.core.tensors import constant
 from botorch_risk.models import HeteroscedasticGP, ScoreBelief
-from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
-from botorch_risk.tensors import constant
 
 
 class LogRiskEI(RiskAcquisition):

@@ -18,10 +18,10 @@ from torch import Tensor
 from botorch_risk.acquisition.batch import qMeanVarianceUCB, qRiskUCB
 from botorch_risk.acquisition.cost import LogEIPerEffectiveCost, qLogEIPerEffectiveCost
 from botorch_risk.acquisition.ucb import MeanVarianceUCB, RiskUCB
-from botorch_risk.errors import InputError, UnsupportedError
+from botorch_risk.core.errors import InputError, UnsupportedError
+from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure
 from botorch_risk.models import LogCostModel, fit_model
 from botorch_risk.models.cost import cost_model_named
-from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
 
 
 def _maximizes(

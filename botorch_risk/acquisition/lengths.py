@@ -10,10 +10,10 @@ from torch import Tensor
 
 from botorch_risk.acquisition.cost import EffectiveCost
 from botorch_risk.acquisition.improvement import LogRiskEI
-from botorch_risk.errors import InputError, check_number
+from botorch_risk.core.errors import InputError, check_number
+from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure
+from botorch_risk.core.tensors import find_rows, with_column
 from botorch_risk.models import HeteroscedasticGP
-from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
-from botorch_risk.tensors import find_rows, with_column
 
 
 class LogRiskEIPerCost(LogRiskEI):

@@ -8,9 +8,9 @@ from botorch.utils.transforms import t_batch_mode_transform
 from torch import Tensor
 
 from botorch_risk.acquisition.base import RiskAcquisition
-from botorch_risk.errors import check_number
+from botorch_risk.core.errors import check_number
+from botorch_risk.core.risk import DEFAULT_RISK, MeanVariance, RiskMeasure
 from botorch_risk.models import HeteroscedasticGP
-from botorch_risk.risk import DEFAULT_RISK, MeanVariance, RiskMeasure
 
 
 class RiskUCB(RiskAcquisition):

@@ -9,7 +9,7 @@ from typing import Any
 from ax.core.parameter import ChoiceParameter, ParameterType, RangeParameter
 from scipy.special import expit, logit
 
-from botorch_risk.errors import InputError
+from botorch_risk.core.errors import InputError
 
 # Up to this many whole numbers on a log scale are searched as a list of choices.
 _MAX_LISTED = 64

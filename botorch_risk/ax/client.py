@@ -9,8 +9,8 @@ from ax.api.types import TOutcome, TParameterization
 
 from botorch_risk.ax.predictions import predict_objective
 from botorch_risk.ax.queries import experiment_and_node
-from botorch_risk.errors import UnsupportedError
-from botorch_risk.files import write_atomically
+from botorch_risk.core.errors import UnsupportedError
+from botorch_risk.core.files import write_atomically
 
 
 class RiskClient(Client):

@@ -14,10 +14,10 @@ from ax.exceptions.core import OptimizationComplete
 from ax.generation_strategy.transition_criterion import TransitionCriterion
 
 from botorch_risk.ax.node import AdaptiveReplicationNode
-from botorch_risk.errors import BudgetSpentError, InputError
+from botorch_risk.core.errors import BudgetSpentError, InputError
+from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure
 from botorch_risk.policies import Policy
 from botorch_risk.policies.problem import check_limits
-from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
 
 _REHEARSED = 8  # The most choices that are tried out to see whether they fit.
 

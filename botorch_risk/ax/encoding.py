@@ -16,8 +16,8 @@ from ax.core.search_space import SearchSpace
 from torch import Tensor
 
 from botorch_risk.ax.axes import Axis
-from botorch_risk.errors import InputError, UnsupportedError
-from botorch_risk.space import Space
+from botorch_risk.core.errors import InputError, UnsupportedError
+from botorch_risk.core.space import Space
 
 # The tunable parameter that switches another on, and the value at which it does.
 _Condition = tuple[str, Any]

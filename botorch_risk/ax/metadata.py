@@ -9,8 +9,8 @@ from ax.core.base_trial import BaseTrial
 from ax.core.experiment import Experiment
 from ax.core.generator_run import GeneratorRun
 
-from botorch_risk.errors import UnsupportedError
-from botorch_risk.runs import RunSpec, run_seed
+from botorch_risk.core.errors import UnsupportedError
+from botorch_risk.core.runs import RunSpec, run_seed
 
 FORMAT_VERSION = 1
 # The reason of a run that checks the winner, and is kept apart from the search.

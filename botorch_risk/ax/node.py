@@ -22,12 +22,12 @@ from ax.generation_strategy.transition_criterion import TransitionCriterion
 from botorch_risk.ax.metadata import to_metadata
 from botorch_risk.ax.predictions import RiskAdapter, best_arm_predictions
 from botorch_risk.ax.reading import Reading
-from botorch_risk.devices import check_device
-from botorch_risk.errors import InputError, RiskError, UnsupportedError
+from botorch_risk.core.devices import check_device
+from botorch_risk.core.errors import InputError, RiskError, UnsupportedError
+from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure
 from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.policies import Policy, policy_or_default
 from botorch_risk.policies.problem import check_settings
-from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
 
 
 class _Cache:

@@ -15,9 +15,9 @@ from ax.core.experiment import Experiment
 from ax.core.outcome_constraint import OutcomeConstraint
 from ax.core.types import ComparisonOp
 
-from botorch_risk.errors import InputError, UnsupportedError
+from botorch_risk.core.errors import InputError, UnsupportedError
+from botorch_risk.core.runs import usable
 from botorch_risk.policies.history import Result
-from botorch_risk.runs import usable
 
 # The mean and SEM of each metric of one run, by metric signature.
 Metrics = Mapping[str, tuple[float, float]]

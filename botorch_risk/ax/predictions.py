@@ -16,9 +16,9 @@ from ax.core.search_space import SearchSpace
 from ax.generators.base import Generator
 
 from botorch_risk.ax.reading import Reading
-from botorch_risk.errors import InputError, NoRecommendationError
+from botorch_risk.core.errors import InputError, NoRecommendationError
+from botorch_risk.core.runs import usable
 from botorch_risk.models.posterior import GaussianModel
-from botorch_risk.runs import usable
 
 
 class MetricModels:
@@ -78,7 +78,7 @@ class MetricModels:
         if self._is_objective(metric):
             if self._arms is None:
                 return self.reading.optimizer.evidence.outcome
-            name, values = "objective", evidence.gains.clone()
+            name, values = "objective", evidence.utilities.clone()
             values[~evidence.final] = math.nan
         else:
             reported = [usable(run.metrics.get(metric, (math.nan,))[0]) for run in runs]

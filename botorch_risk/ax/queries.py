@@ -10,10 +10,10 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 
 from botorch_risk.ax.metadata import store_spec, stored_spec, unused_seed
 from botorch_risk.ax.node import AdaptiveReplicationNode
-from botorch_risk.errors import InputError
-from botorch_risk.recommendation import Recommendation
-from botorch_risk.risk import RiskMeasure
-from botorch_risk.runs import RunSpec
+from botorch_risk.core.errors import InputError
+from botorch_risk.core.recommendation import Recommendation
+from botorch_risk.core.risk import RiskMeasure
+from botorch_risk.core.runs import RunSpec
 
 
 def run_spec(client: Any, trial_index: int) -> RunSpec:

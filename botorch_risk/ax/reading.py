@@ -23,12 +23,12 @@ from torch import Tensor
 from botorch_risk.ax.encoding import Encoding
 from botorch_risk.ax.metadata import CONFIRM, cut_short, stored_spec, stored_state
 from botorch_risk.ax.outcomes import Metrics, Outcomes, Points, final_metrics
-from botorch_risk.errors import InputError, UnusedTrialWarning
+from botorch_risk.core.errors import InputError, UnusedTrialWarning
+from botorch_risk.core.recommendation import Recommendation
+from botorch_risk.core.risk import RiskMeasure
+from botorch_risk.core.runs import Curve, Run, RunSpec
 from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.policies.history import length_of, short_length
-from botorch_risk.recommendation import Recommendation
-from botorch_risk.risk import RiskMeasure
-from botorch_risk.runs import Curve, Run, RunSpec
 
 _PENDING = (TrialStatus.CANDIDATE, TrialStatus.STAGED, TrialStatus.RUNNING)
 

@@ -23,11 +23,11 @@ from botorch_risk.acquisition import (
 from botorch_risk.ax.cost_node import CostAwareNode
 from botorch_risk.ax.metadata import FORMAT_VERSION, check_version
 from botorch_risk.ax.node import AdaptiveReplicationNode
-from botorch_risk.devices import AUTO, missing
-from botorch_risk.errors import InputError, subclasses
+from botorch_risk.core.devices import AUTO, missing
+from botorch_risk.core.errors import InputError, subclasses
+from botorch_risk.core.risk import RISK_MEASURES, RiskMeasure
 from botorch_risk.models import HeteroscedasticGP
 from botorch_risk.policies import ERAHBO, Policy
-from botorch_risk.risk import RISK_MEASURES, RiskMeasure
 
 # A schedule that is a function is stored as its values, so loading runs no code.
 _STORED_ROUNDS = 2000

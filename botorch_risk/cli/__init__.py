@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 
 from botorch_risk.cli import stored, tune
-from botorch_risk.errors import InputError, RiskError
+from botorch_risk.core.errors import InputError, RiskError
 
 _COMMANDS = {
     "tune": ("tune a Stable-Baselines3 agent", tune.add_options, tune.run),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
-from botorch_risk.errors import InputError
+from botorch_risk.core.errors import InputError
 
 
 def add_report(parser: argparse.ArgumentParser) -> None:

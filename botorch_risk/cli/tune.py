@@ -14,9 +14,9 @@ from typing import Any
 import loky
 
 from botorch_risk.cli import values
-from botorch_risk.errors import WorkerError, check_number
+from botorch_risk.core.errors import WorkerError, check_number
+from botorch_risk.core.risk import DEFAULT_RISK, RISK_MEASURES
 from botorch_risk.policies import POLICIES
-from botorch_risk.risk import DEFAULT_RISK, RISK_MEASURES
 
 INTERRUPTED, _RUNS = 130, 40
 # With fewer runs than this for each worker, too few results would inform the next.

@@ -7,7 +7,7 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from botorch_risk.errors import InputError
+from botorch_risk.core.errors import InputError
 
 
 def named(classes: Sequence[type]) -> Callable[[str], Any]:

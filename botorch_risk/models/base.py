@@ -9,8 +9,8 @@ import gpytorch
 import torch
 from torch import Tensor
 
-from botorch_risk.errors import InputError
-from botorch_risk.tensors import widths
+from botorch_risk.core.errors import InputError
+from botorch_risk.core.tensors import widths
 
 
 class BoxModule(gpytorch.Module):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from botorch_risk.risk import RiskMeasure
+from botorch_risk.core.risk import RiskMeasure
 
 
 @dataclass(frozen=True)

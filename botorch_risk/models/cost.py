@@ -8,9 +8,9 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor
 
-from botorch_risk.errors import InputError, subclasses
+from botorch_risk.core.errors import InputError, subclasses
 from botorch_risk.models.base import BoxModule
-from botorch_risk.models.form import Stage
+from botorch_risk.models.estimator import Stage
 from botorch_risk.models.posterior import GaussianModel
 from botorch_risk.models.training import check_inputs, input_bounds
 

@@ -15,8 +15,8 @@ from torch import Tensor
 from torch.nn import Module
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from botorch_risk.errors import FitWarning, InputError
-from botorch_risk.models.form import Stage
+from botorch_risk.core.errors import FitWarning, InputError
+from botorch_risk.models.estimator import Stage
 
 FIT_FAILED = "A fit did not converge; the last good hyperparameters stay in use."
 _LIMIT = 16.0  # On every parameter, most of which are logarithms.

@@ -17,20 +17,20 @@ from gpytorch.mlls import MarginalLogLikelihood
 from gpytorch.models import GP
 from torch import Tensor
 
-from botorch_risk.errors import InputError, UnsupportedError, check_number
+from botorch_risk.core.errors import InputError, UnsupportedError, check_number
+from botorch_risk.core.risk import RiskMeasure
+from botorch_risk.core.tensors import find_rows, standardisation
 from botorch_risk.models.base import BoxModule
 from botorch_risk.models.belief import Belief
+from botorch_risk.models.estimator import Estimator, Solution, Stage
 from botorch_risk.models.fantasy import FantasyModel
 from botorch_risk.models.fit import fit_model
-from botorch_risk.models.form import Form, Solution, Stage
-from botorch_risk.models.plain import PlainForm
+from botorch_risk.models.plain import TwoGPEstimator
 from botorch_risk.models.posterior import GaussianModel, gaussian_posterior
 from botorch_risk.models.replicates import Replicates
 from botorch_risk.models.scores import ScoreBelief, score_belief
-from botorch_risk.models.shrunk import ShrunkForm, ShrunkSolution
+from botorch_risk.models.shrunk import ShrinkageEstimator, ShrunkSolution
 from botorch_risk.models.training import check_training_data, input_bounds
-from botorch_risk.risk import RiskMeasure
-from botorch_risk.tensors import find_rows, standardisation
 
 
 class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # type: ignore[misc]
@@ -64,7 +64,7 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
 
     offset: Tensor
     scale: Tensor
-    form: Form
+    form: Estimator
     guide: HeteroscedasticGP | None
 
     def __init__(
@@ -91,7 +91,7 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         if guide is not None and not (
             isinstance(guide, HeteroscedasticGP)
             and form == "shrunk"
-            and isinstance(guide.form, ShrunkForm)
+            and isinstance(guide.form, ShrinkageEstimator)
             and guide.guide is None
             and guide.bounds.tolist() == self.bounds.to(guide.bounds).tolist()
         ):
@@ -152,9 +152,9 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         """
         solution, data, sign = self._shrunk, self.replicates, 1 if maximize else -1
         if X is None:
-            at = solution.outlook_at_data()
+            at = solution.predict_at_data()
         else:
-            at = solution.outlook(self._unit(X).reshape(-1, X.shape[-1]))
+            at = solution.predict(self._unit(X).reshape(-1, X.shape[-1]))
         flat = score_belief(at, data, risk, sign, self.offset, self.scale.double())
         if X is None or X.ndim == 2:
             return flat
@@ -297,12 +297,16 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         return replace(data, guide=self.guide._shrunk.guide_for(U))
 
 
-def _make_form(name: str, levels: list[int], beta: float | None, guided: bool) -> Form:
+def _make_form(
+    name: str, levels: list[int], beta: float | None, guided: bool
+) -> Estimator:
     if name == "plain":
-        return PlainForm(levels, 1.0 if beta is None else check_number("beta", beta, 0))
+        return TwoGPEstimator(
+            levels, 1.0 if beta is None else check_number("beta", beta, 0)
+        )
     if name != "shrunk" or beta is not None:
         raise InputError(
             'form must be "shrunk", without beta, or "plain"; '
             f"got {name!r} and beta={beta}."
         )
-    return ShrunkForm(levels, guided)
+    return ShrinkageEstimator(levels, guided)

@@ -10,17 +10,17 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from botorch_risk.errors import InputError, check_integer, check_number
+from botorch_risk.core.errors import InputError, check_integer, check_number
+from botorch_risk.core.runs import Curve
+from botorch_risk.core.tensors import standardisation, widths
 from botorch_risk.models.augmentation import least_certain, well_conditioned
 from botorch_risk.models.base import BoxModule
 from botorch_risk.models.core import Factor, Prior, matern52, pooled, squared_distances
 from botorch_risk.models.curves import as_table, compress
-from botorch_risk.models.form import Stage
+from botorch_risk.models.estimator import Stage
 from botorch_risk.models.latent import Hyperparameters
 from botorch_risk.models.posterior import GaussianModel
 from botorch_risk.models.training import check_inputs, check_size, input_bounds
-from botorch_risk.runs import Curve
-from botorch_risk.tensors import standardisation, widths
 
 # Points of one smooth curve would teach that there is no noise, and the GP would then
 # swing wildly to pass through runs that differ by luck.

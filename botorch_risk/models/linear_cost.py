@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from botorch_risk.core.tensors import safe_sqrt
 from botorch_risk.models.cost import CostModel
 from botorch_risk.models.latent import corners
-from botorch_risk.tensors import safe_sqrt
 
 
 @dataclass(frozen=True)

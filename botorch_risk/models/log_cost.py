@@ -11,10 +11,10 @@ from botorch.acquisition.objective import PosteriorTransform
 from botorch.posteriors import Posterior, TransformedPosterior
 from torch import Tensor
 
-from botorch_risk.errors import InputError, UnsupportedError
+from botorch_risk.core.errors import InputError, UnsupportedError
 from botorch_risk.models.core import Factor, Prior, matern52, pooled, squared_distances
 from botorch_risk.models.cost import CostModel
-from botorch_risk.models.form import Stage
+from botorch_risk.models.estimator import Stage
 from botorch_risk.models.latent import Hyperparameters
 from botorch_risk.models.training import check_size
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from botorch_risk.models.core import Factor
-from botorch_risk.models.form import Form, Stage
+from botorch_risk.models.estimator import Estimator, Stage
 from botorch_risk.models.latent import LatentGP
 from botorch_risk.models.replicates import Replicates
 
@@ -18,7 +18,7 @@ from botorch_risk.models.replicates import Replicates
 MIN_NOISE = 1e-6
 
 
-class PlainForm(Form):
+class TwoGPEstimator(Estimator):
     """One GP on the sample variances, and one on the sample means.
 
     A mean of n runs has noise `ucb_v(x) / n`, and a sample variance has a learned
@@ -98,7 +98,7 @@ class _Variance:
 
 @dataclass(frozen=True)
 class PlainSolution:
-    """`PlainForm` conditioned on data."""
+    """`TwoGPEstimator` conditioned on data."""
 
     mean: Factor
     variance: _Variance

@@ -12,7 +12,7 @@ from gpytorch.distributions import MultivariateNormal
 from linear_operator.operators import DenseLinearOperator
 from torch import Tensor
 
-from botorch_risk.errors import InputError
+from botorch_risk.core.errors import InputError
 
 
 class _Normal(MultivariateNormal):

@@ -8,9 +8,9 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from botorch_risk.groups import Groups
+from botorch_risk.core.groups import Groups
+from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.models.guide import Guide
-from botorch_risk.risk import RiskMeasure
 
 # A configuration's own shape counts as much as the pooled one at this many more runs
 # than two (two runs always have the same shape).

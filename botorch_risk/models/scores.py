@@ -14,11 +14,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from botorch_risk.groups import Groups
+from botorch_risk.core.groups import Groups
+from botorch_risk.core.risk import RiskMeasure
+from botorch_risk.core.tensors import constant, safe_sqrt
 from botorch_risk.models.replicates import Replicates
-from botorch_risk.models.shrunk import Outlook
-from botorch_risk.risk import RiskMeasure
-from botorch_risk.tensors import constant, safe_sqrt
+from botorch_risk.models.shrunk import RunPrediction
 
 # A standard normal as 12 even steps, which reach far enough into the tail for CVaR.
 _STEPS = np.linspace(-2.75, 2.75, 12)
@@ -53,7 +53,7 @@ class ScoreBelief:
 
 
 def score_belief(
-    at: Outlook,
+    at: RunPrediction,
     data: Replicates,
     risk: RiskMeasure,
     sign: int,
@@ -63,7 +63,7 @@ def score_belief(
     """The belief at `m` points.
 
     Args:
-        at: The model's outlook there, in standardised units.
+        at: The model's prediction there, in standardised units.
         data: The runs.
         risk: The risk measure.
         sign: -1 to score the negated outcomes.

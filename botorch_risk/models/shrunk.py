@@ -13,12 +13,12 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
+from botorch_risk.core.tensors import find_rows
 from botorch_risk.models.core import Embedded, Factor, Prior
-from botorch_risk.models.form import Form, Stage
+from botorch_risk.models.estimator import Estimator, Stage
 from botorch_risk.models.guide import Guide
 from botorch_risk.models.latent import LevelGP
 from botorch_risk.models.replicates import Replicates
-from botorch_risk.tensors import find_rows
 
 _MIN_VARIANCE = 1e-9
 _POOL = 0.75  # The pooled variance counts as this many observations in `v0`.
@@ -45,7 +45,7 @@ class _Smoother:
         return v0, (2 * self.tau / v0 + freedom.reciprocal()).reciprocal() + 1
 
 
-class ShrunkForm(Form):
+class ShrinkageEstimator(Estimator):
     """A `LevelGP` on the sample means, with `v_i = (k0 v0 + S_i) / (k0 + n_i - 1)`.
 
     Args:
@@ -109,7 +109,7 @@ class ShrunkForm(Form):
 
 
 @dataclass(frozen=True)
-class Outlook:
+class RunPrediction:
     """What the form expects of the runs at some points.
 
     Attributes:
@@ -141,7 +141,7 @@ class Outlook:
 
 @dataclass(frozen=True)
 class ShrunkSolution:
-    """`ShrunkForm` conditioned on data, and expecting runs at the `expected` points.
+    """`ShrinkageEstimator` conditioned on data, and expecting runs at the `expected` points.
 
     `precision` is the diagonal of `K^-1` and `smoothed` is `v0` and `k0`, at the data.
     """
@@ -164,7 +164,7 @@ class ShrunkSolution:
         centre = self.level.marginal(U)[0].mean()
         return Guide(self.level, centre, self.smoother.tau, noise)
 
-    def outlook(self, U: Tensor) -> Outlook:
+    def predict(self, U: Tensor) -> RunPrediction:
         n, points = len(self.data.U), self.level.prior.embed(U)
         nearness = self.gp.nearness(points[0], self.level.points[0])
         pending = crowding = U.new_zeros(U.shape[:-1])
@@ -172,23 +172,23 @@ class ShrunkSolution:
             pending = ((U[..., None, :] - self.expected).abs() < 1e-7).all(-1).sum(-1)
             nearness, crowding = nearness[..., :n], nearness[..., n:].sum(-1)
         level, row = self.level.marginal_at(points), find_rows(U, self.data.U)
-        return self._outlook(
+        return self._prediction(
             points, level, self.smoother(nearness), row, pending, crowding
         )
 
-    def outlook_at_data(self) -> Outlook:
-        """`outlook` at the configurations that have been run, with no new solve."""
+    def predict_at_data(self) -> RunPrediction:
+        """`predict` at the configurations that have been run, with no new solve."""
         if len(self.expected):
-            return self.outlook(self.data.U)
+            return self.predict(self.data.U)
         noise, none = self.level.noise, torch.zeros_like(self.precision)
         level = self.data.mean - noise * self.level.weights
         variance = (noise - noise.square() * self.precision).clamp_min(1e-14)
         row = torch.arange(len(noise), device=noise.device)
-        return self._outlook(
+        return self._prediction(
             self.level.points, (level, variance), self.smoothed, row, none, none
         )
 
-    def _outlook(
+    def _prediction(
         self,
         points: Embedded,
         level: tuple[Tensor, Tensor],
@@ -196,14 +196,14 @@ class ShrunkSolution:
         row: Tensor,
         pending: Tensor,
         crowding: Tensor,
-    ) -> Outlook:
+    ) -> RunPrediction:
         data, (v0, k0) = self.data, smoothed
         freedom = k0 + (data.runs_at[row] - 1).clamp_min(0)
         if data.guide is None:
             revealed = torch.zeros_like(v0)
         else:
             revealed = data.guide.revealed(points, self.gp.slope)
-        return Outlook(
+        return RunPrediction(
             *level,
             torch.addcmul(data.squares[row] * (row >= 0), k0, v0) / freedom,
             freedom,
@@ -215,19 +215,19 @@ class ShrunkSolution:
         )
 
     def moments(self, U: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        at = self.outlook(U)
+        at = self.predict(U)
         return at.level, at.level_variance.sqrt(), at.variance, at.variance_sd
 
     def mean_joint(self, U: Tensor) -> tuple[Tensor, Tensor]:
         return self.level.joint(U)
 
     def variance_joint(self, U: Tensor) -> tuple[Tensor, Tensor]:
-        at, scaled = self.outlook(U), self.level.prior.embed(U)[0]
+        at, scaled = self.predict(U), self.level.prior.embed(U)[0]
         sd = at.variance_sd
         return at.variance, sd[..., None] * self.gp.nearness(scaled, scaled) * sd[
             ..., None, :
         ]
 
     def expecting(self, U: Tensor) -> ShrunkSolution:
-        level = self.level.expecting(U, self.outlook(U).variance)
+        level = self.level.expecting(U, self.predict(U).variance)
         return replace(self, level=level, expected=torch.cat([self.expected, U]))

@@ -6,8 +6,8 @@ import torch
 from botorch.models.transforms import Normalize
 from torch import Tensor
 
-from botorch_risk.errors import InputError, UnsupportedError
-from botorch_risk.tensors import as_bounds
+from botorch_risk.core.errors import InputError, UnsupportedError
+from botorch_risk.core.tensors import as_bounds
 
 # An exact GP takes cubic time and square memory in the configurations.
 MAX_CONFIGURATIONS = 5000

@@ -5,9 +5,9 @@ from __future__ import annotations
 import torch
 from torch import Tensor
 
+from botorch_risk.core.space import Space
+from botorch_risk.core.tensors import safe_sqrt
 from botorch_risk.optim.evaluation import Objective
-from botorch_risk.space import Space
-from botorch_risk.tensors import safe_sqrt
 
 STEPS = 36
 _FIRST_STEP = 0.08

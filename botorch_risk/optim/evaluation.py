@@ -8,7 +8,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from botorch_risk.space import Space
+from botorch_risk.core.space import Space
 
 # On a CPU, pieces of this size stay in the cache. On a GPU, fewer launches are better.
 _CPU_POINTS, _GPU_POINTS = 512, 32_768

@@ -8,10 +8,10 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from botorch_risk.core.space import Space
+from botorch_risk.core.tensors import find_rows
 from botorch_risk.optim.ascent import STEPS, ascend
 from botorch_risk.optim.evaluation import Objective
-from botorch_risk.space import Space
-from botorch_risk.tensors import find_rows
 
 # Samples and starts. A GPU takes as long for a dozen starts as for a thousand.
 _CPU_EFFORT, _GPU_EFFORT = (512, 12), (16_384, 1024)

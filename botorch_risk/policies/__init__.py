@@ -1,6 +1,6 @@
 """Policies: what to run next, and what to report."""
 
-from botorch_risk.errors import InputError
+from botorch_risk.core.errors import InputError
 from botorch_risk.policies.base import Policy
 from botorch_risk.policies.boil import BOIL
 from botorch_risk.policies.racing import Racing

@@ -9,11 +9,11 @@ from typing import Any
 
 from torch import Tensor
 
+from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.policies.evidence import Evidence
 from botorch_risk.policies.history import History
 from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.situation import Choice, Situation
-from botorch_risk.risk import RiskMeasure
 
 Z_90 = NormalDist().inv_cdf(0.95)
 

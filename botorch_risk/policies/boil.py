@@ -12,7 +12,9 @@ from torch import Tensor
 
 from botorch_risk.acquisition import LogEIPerEffectiveCost
 from botorch_risk.acquisition.feasibility import log_feasibility
-from botorch_risk.errors import InputError, check_integer, check_number
+from botorch_risk.core.errors import InputError, check_integer, check_number
+from botorch_risk.core.risk import RiskMeasure
+from botorch_risk.core.tensors import with_column
 from botorch_risk.models import CostModel
 from botorch_risk.models.cost import cost_model_named
 from botorch_risk.policies.base import Z_90, Policy
@@ -21,8 +23,6 @@ from botorch_risk.policies.evidence import Evidence
 from botorch_risk.policies.history import History
 from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.situation import Choice, Situation
-from botorch_risk.risk import RiskMeasure
-from botorch_risk.tensors import with_column
 
 _LENGTHS, _ASCENT_STEPS = 10, 8
 

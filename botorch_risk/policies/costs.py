@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from botorch_risk.errors import InputError
+from botorch_risk.core.errors import InputError
+from botorch_risk.core.tensors import with_column
 from botorch_risk.models import CostModel
 from botorch_risk.policies.fits import refit
 from botorch_risk.policies.history import History
 from botorch_risk.policies.problem import Problem
-from botorch_risk.tensors import with_column
 
 
 class _LengthCost(CostModel):

@@ -11,12 +11,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from botorch_risk.core.runs import Curve
+from botorch_risk.core.tensors import with_column
 from botorch_risk.models import LearningCurveGP
 from botorch_risk.models.posterior import GaussianModel
 from botorch_risk.policies.evidence import Evidence
 from botorch_risk.policies.fits import refit
-from botorch_risk.runs import Curve
-from botorch_risk.tensors import with_column
 
 
 class _AtFullLength(GaussianModel):
@@ -57,7 +57,7 @@ class CurveEvidence(Evidence):
         space, history = self.problem.space, self.history
         model = LearningCurveGP(
             history.X[self._configuration],
-            self._as_gains(),
+            self._as_utilities(),
             self.problem.full_length,
             space.bounds,
             categorical=space.categorical,
@@ -77,9 +77,9 @@ class CurveEvidence(Evidence):
 
     def possible_fall(self, position: int) -> Tensor:
         mean = self.outcome.mean_joint(self.X[position, None])[0][0]
-        return (mean - self.gains.min()).clamp_min(0)
+        return (mean - self.utilities.min()).clamp_min(0)
 
-    def _as_gains(self) -> list[Curve]:
+    def _as_utilities(self) -> list[Curve]:
         """Higher is better, and a failed run is its stand-in alone, at full length.
 
         In a mean over the curve, a good start would all but hide the failure.
@@ -92,5 +92,5 @@ class CurveEvidence(Evidence):
             )
         ]
         flat = self._values.new_tensor([v for _, values in runs for v in values])
-        gains = iter(self.problem.gains(flat).tolist())
-        return [Curve(steps, list(islice(gains, len(steps)))) for steps, _ in runs]
+        utilities = iter(self.problem.utilities(flat).tolist())
+        return [Curve(steps, list(islice(utilities, len(steps)))) for steps, _ in runs]

@@ -11,7 +11,8 @@ import torch
 from torch import Tensor
 
 from botorch_risk.acquisition.feasibility import log_feasibility
-from botorch_risk.errors import NoRecommendationError
+from botorch_risk.core.errors import NoRecommendationError
+from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.models import Belief, HeteroscedasticGP, LogCostModel, ScoreBelief
 from botorch_risk.models.cost import cost_model_named
 from botorch_risk.models.posterior import GaussianModel
@@ -19,7 +20,6 @@ from botorch_risk.policies.costs import Costs
 from botorch_risk.policies.fits import refit
 from botorch_risk.policies.history import History
 from botorch_risk.policies.problem import Problem
-from botorch_risk.risk import RiskMeasure
 
 T = TypeVar("T")
 
@@ -76,16 +76,16 @@ class Evidence:
         return self.final
 
     @cached_property
-    def gains(self) -> Tensor:
+    def utilities(self) -> Tensor:
         """The outcome of each `counted` run, failures included; NaN for the rest."""
-        gains = torch.full_like(self._values, math.nan)
-        gains[self.counted] = self.problem.gains(self._values[self.counted])
-        return gains
+        utilities = torch.full_like(self._values, math.nan)
+        utilities[self.counted] = self.problem.utilities(self._values[self.counted])
+        return utilities
 
     @cached_property
     def varied(self) -> bool:
         """Whether the outcomes differ, or there are constraints to learn."""
-        low, high = self.gains[self.counted].aminmax()
+        low, high = self.utilities[self.counted].aminmax()
         return bool(low < high) or bool(self.constraints)
 
     @cached_property
@@ -102,7 +102,9 @@ class Evidence:
     def model(self) -> HeteroscedasticGP:
         """The model of the objective."""
         name = "objective" if self.guide is None else "guided"
-        return self.fit(name, self.gains, self._known, self._values.isnan(), self.guide)
+        return self.fit(
+            name, self.utilities, self._known, self._values.isnan(), self.guide
+        )
 
     @property
     def outcome(self) -> GaussianModel:

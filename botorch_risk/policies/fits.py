@@ -9,7 +9,7 @@ from typing import Any
 from torch.nn import Module
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
-from botorch_risk.errors import FitWarning
+from botorch_risk.core.errors import FitWarning
 from botorch_risk.models.fit import FIT_FAILED, try_fit
 
 _REFIT_GROWTH = 1.2  # In the number of runs, or in the spread of the outcomes.

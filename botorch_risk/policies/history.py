@@ -11,11 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from botorch_risk.devices import moved
-from botorch_risk.errors import InputError
+from botorch_risk.core.devices import moved
+from botorch_risk.core.errors import InputError
+from botorch_risk.core.runs import Curve, usable
+from botorch_risk.core.space import Space
 from botorch_risk.models.training import MAX_CONFIGURATIONS
-from botorch_risk.runs import Curve, usable
-from botorch_risk.space import Space
 
 MAX_RUNS = 200_000
 # Learners round a length to their own unit; lengths this close count as equal.

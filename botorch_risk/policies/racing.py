@@ -12,7 +12,8 @@ from torch import Tensor
 
 from botorch_risk.acquisition import EffectiveCost, LogRiskEI, LogRiskEIPerCost
 from botorch_risk.acquisition.feasibility import log_feasibility
-from botorch_risk.errors import InputError, check_integer, check_number
+from botorch_risk.core.errors import InputError, check_integer, check_number
+from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.models import CostModel
 from botorch_risk.models.cost import cost_model_named
 from botorch_risk.models.scores import cost_of_collapses
@@ -22,7 +23,6 @@ from botorch_risk.policies.history import History, short_length
 from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.screening import ScreenedEvidence
 from botorch_risk.policies.situation import Choice, Situation
-from botorch_risk.risk import RiskMeasure
 
 # Precision matters little here: the next decision searches again.
 ASCENT_STEPS = 5

@@ -13,13 +13,13 @@ from torch import Tensor
 
 from botorch_risk.acquisition import RiskUCB
 from botorch_risk.acquisition.feasibility import log_feasibility, weigh_by_feasibility
-from botorch_risk.errors import InputError, check_integer, check_number
+from botorch_risk.core.errors import InputError, check_integer, check_number
+from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.policies.base import Z_90, Policy
 from botorch_risk.policies.evidence import Evidence
 from botorch_risk.policies.history import History
 from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.situation import Choice, Situation
-from botorch_risk.risk import RiskMeasure
 
 Schedule = float | Sequence[float] | Callable[[int], float]
 

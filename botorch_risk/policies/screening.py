@@ -61,7 +61,7 @@ class ScreenedEvidence(Evidence):
         distance = ((runs - x) / self.problem.space.width).norm(dim=-1)
         nearby = distance.argsort(stable=True)[: max(_NEARBY, len(runs) // 3)]
         share = (self._values[nearby].isnan().double().mean() / _COMMON).clamp_max(1)
-        failure = self.problem.gains(torch.cat([values, values[:1] * math.nan]))[-1]
+        failure = self.problem.utilities(torch.cat([values, values[:1] * math.nan]))[-1]
         return fall.maximum(share * (self.model.mean_joint(x)[0][0] - failure))
 
     @cached_property
@@ -77,10 +77,12 @@ class ScreenedEvidence(Evidence):
         known = ~values.isnan() | failed
         if values.isnan().all():
             return None
-        gains = torch.full_like(values, math.nan)
-        gains[known] = self.problem.gains(values[known])
+        utilities = torch.full_like(values, math.nan)
+        utilities[known] = self.problem.utilities(values[known])
         return (
-            (gains, None, failed) if gains[known].min() < gains[known].max() else None
+            (utilities, None, failed)
+            if utilities[known].min() < utilities[known].max()
+            else None
         )
 
     def _at_screen(self, steps: list[float], values: list[float]) -> float:

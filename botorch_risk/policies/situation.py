@@ -11,11 +11,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from botorch_risk.core.space import Space
+from botorch_risk.core.tensors import find_rows
 from botorch_risk.models import HeteroscedasticGP
 from botorch_risk.optim import maximize_acquisition
 from botorch_risk.policies.evidence import Evidence
-from botorch_risk.space import Space
-from botorch_risk.tensors import find_rows
 
 _NEAR_LEADERS, _SHORTLIST = 4, 32
 

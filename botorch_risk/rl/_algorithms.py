@@ -17,7 +17,7 @@ from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
-from botorch_risk.errors import InputError, check_integer, check_number
+from botorch_risk.core.errors import InputError, check_integer, check_number
 
 _CLASSES = {"ppo": PPO, "a2c": A2C, "dqn": DQN, "sac": SAC, "td3": TD3}
 ALGORITHMS = tuple(_CLASSES)

@@ -13,7 +13,7 @@ from gymnasium.wrappers import FlattenObservation, TimeLimit
 from stable_baselines3.common.env_util import is_wrapped
 from stable_baselines3.common.preprocessing import is_image_space
 
-from botorch_risk.errors import InputError
+from botorch_risk.core.errors import InputError
 
 # The smallest height and width that SB3's default convolutions accept.
 _SMALLEST_IMAGE = 36

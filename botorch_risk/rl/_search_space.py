@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from botorch_risk.errors import InputError
+from botorch_risk.core.errors import InputError
 from botorch_risk.rl._algorithms import Algorithm, settled_by
 
 if TYPE_CHECKING:

@@ -14,8 +14,9 @@ import gymnasium as gym
 import torch
 from stable_baselines3.common.policies import BasePolicy
 
-from botorch_risk.devices import check_device
-from botorch_risk.errors import InputError, check_integer
+from botorch_risk.core.devices import check_device
+from botorch_risk.core.errors import InputError, check_integer
+from botorch_risk.core.runs import Curve
 from botorch_risk.rl._algorithms import Algorithm
 from botorch_risk.rl._environment import EnvSource
 from botorch_risk.rl._evaluation import Evaluator
@@ -23,7 +24,6 @@ from botorch_risk.rl._isolation import SEED_LIMIT, first_env_seed, isolated
 from botorch_risk.rl._learning import TrainingEnvs, learn
 from botorch_risk.rl._search_space import Config, Setting, build_space, check_configs
 from botorch_risk.rl._snippet import write_snippet
-from botorch_risk.runs import Curve
 
 _SB3_BUFFER_SIZE = 1_000_000
 

@@ -20,7 +20,7 @@ from ax.core.parameter import (
     RangeParameter,
 )
 
-from botorch_risk.errors import InputError
+from botorch_risk.core.errors import InputError
 
 TEXT_MARK = "'"  # Keeps a spreadsheet from taking what follows for a formula.
 _STATUSES = {

@@ -10,8 +10,8 @@ from scipy.special import stdtrit
 
 from botorch_risk.ax import RiskClient
 from botorch_risk.ax.queries import experiment_and_node
+from botorch_risk.core.recommendation import Estimate, Recommendation
 from botorch_risk.models.scores import cost_of_collapses
-from botorch_risk.recommendation import Estimate, Recommendation
 
 
 def summarise(
@@ -30,26 +30,31 @@ def summarise(
     optimizer, n = node.read(experiment).optimizer, len(values)
     problem, evidence = optimizer.problem, optimizer.evidence
     searched = optimizer.history.columns("value")[0][evidence.counted]
-    gains = problem.gains(
+    utilities = problem.utilities(
         torch.cat([searched, searched.new_tensor(values)]), tame=False
     )[-n:]
-    score, spread, up, down = problem.risk.score(gains), math.nan, math.inf, math.inf
+    score, spread, up, down = (
+        problem.risk.score(utilities),
+        math.nan,
+        math.inf,
+        math.inf,
+    )
     if n > 1:
-        rests = (torch.cat([gains[:i], gains[i + 1 :]]) for i in range(n))
-        scores = gains.new_tensor([problem.risk.score(rest) for rest in rests])
+        rests = (torch.cat([utilities[:i], utilities[i + 1 :]]) for i in range(n))
+        scores = utilities.new_tensor([problem.risk.score(rest) for rest in rests])
         error = float(scores.std(correction=0)) * math.sqrt(n - 1)
-        spread, up = float(gains.std()), float(stdtrit(n - 1, 0.95)) * error
+        spread, up = float(utilities.std()), float(stdtrit(n - 1, 0.95)) * error
         position = evidence.visited.tolist().index(
-            optimizer.history.find(best.x.to(gains))
+            optimizer.history.find(best.x.to(utilities))
         )
         depth = evidence.possible_fall(position)
-        chance = gains.new_tensor([1 / (n + 1)])
+        chance = utilities.new_tensor([1 / (n + 1)])
         down = math.hypot(
-            up, float(cost_of_collapses(problem.risk, gains.std(), depth, chance))
+            up, float(cost_of_collapses(problem.risk, utilities.std(), depth, chance))
         )
     low, high = sorted(problem.sign * end for end in (score - down, score + up))
     return Estimate(
-        mean=problem.sign * float(gains.mean()),
+        mean=problem.sign * float(utilities.mean()),
         std=spread,
         score=problem.sign * score,
         interval=(low, high),

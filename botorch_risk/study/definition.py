@@ -16,7 +16,7 @@ from ax.api.configs import (
 from ax.exceptions.core import AxError
 
 from botorch_risk.ax import AdaptiveReplicationNode, RiskClient
-from botorch_risk.errors import InputError, check_flag
+from botorch_risk.core.errors import InputError, check_flag
 from botorch_risk.study.store import NAME
 from botorch_risk.study.trials import COLUMNS, OBJECTIVE, SECONDS
 

@@ -13,7 +13,7 @@ from functools import partial
 
 from botorch_risk.ax import RiskClient, run_spec
 from botorch_risk.ax.queries import experiment_and_node
-from botorch_risk.errors import RiskError
+from botorch_risk.core.errors import RiskError
 from botorch_risk.study.store import Store
 from botorch_risk.study.trials import record
 from botorch_risk.workers import Attempt, Runner

@@ -18,9 +18,9 @@ from botorch_risk.ax import RiskClient
 from botorch_risk.ax.encoding import Encoding
 from botorch_risk.ax.metadata import CONFIRM
 from botorch_risk.ax.queries import experiment_and_node
-from botorch_risk.errors import InputError, UnusedTrialWarning
+from botorch_risk.core.errors import InputError, UnusedTrialWarning
+from botorch_risk.core.runs import RunSpec, usable
 from botorch_risk.policies.history import check_run_count
-from botorch_risk.runs import RunSpec, usable
 from botorch_risk.study import cells
 from botorch_risk.study.trials import OBJECTIVE, SECONDS, begin, record
 from botorch_risk.workers import Attempt

@@ -9,8 +9,8 @@ from typing import Any
 
 import pandas as pd
 
-from botorch_risk.recommendation import Estimate, Recommendation
-from botorch_risk.risk import RiskMeasure
+from botorch_risk.core.recommendation import Estimate, Recommendation
+from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.study.cells import TEXT_MARK
 
 _FORMULA_STARTS = ("=", "+", "-", "@")

@@ -14,7 +14,7 @@ from pathlib import Path
 from ax.core.experiment import Experiment
 
 from botorch_risk.ax.metadata import stored_spec
-from botorch_risk.runs import Curve
+from botorch_risk.core.runs import Curve
 from botorch_risk.workers import Attempt
 
 

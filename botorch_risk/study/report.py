@@ -11,7 +11,7 @@ from plotly.offline import get_plotlyjs
 
 from botorch_risk.ax.analyses import risk_analyses
 from botorch_risk.ax.queries import experiment_and_node
-from botorch_risk.errors import NoRecommendationError
+from botorch_risk.core.errors import NoRecommendationError
 from botorch_risk.study.trials import cause_of
 
 if TYPE_CHECKING:

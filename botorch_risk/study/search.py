@@ -11,9 +11,9 @@ from tqdm.auto import tqdm
 from botorch_risk.ax import run_spec
 from botorch_risk.ax.metadata import CONFIRM, unused_seed
 from botorch_risk.ax.queries import experiment_and_node
-from botorch_risk.errors import BudgetSpentError, InputError, NoRecommendationError
+from botorch_risk.core.errors import BudgetSpentError, InputError, NoRecommendationError
+from botorch_risk.core.runs import RunSpec
 from botorch_risk.policies.history import MAX_RUNS
-from botorch_risk.runs import RunSpec
 from botorch_risk.study.driver import Driver
 from botorch_risk.study.store import Store
 from botorch_risk.study.study import Study

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from ax.core.experiment import Experiment
 from ax.core.trial_status import TrialStatus
 
-from botorch_risk.errors import RiskError
+from botorch_risk.core.errors import RiskError
 from botorch_risk.study.store import Store
 from botorch_risk.study.study import Study
 

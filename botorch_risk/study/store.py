@@ -37,7 +37,7 @@ from sqlalchemy.orm.attributes import set_committed_value
 from botorch_risk.ax import RiskClient
 from botorch_risk.ax.metadata import FORMAT_VERSION, check_version
 from botorch_risk.ax.queries import experiment_and_node
-from botorch_risk.errors import InputError, RiskError, StorageError
+from botorch_risk.core.errors import InputError, RiskError, StorageError
 from botorch_risk.study.codec import (
     check_formulas,
     data_json,

@@ -15,10 +15,10 @@ from botorch_risk.ax import RiskClient, recommend, run_spec
 from botorch_risk.ax.metadata import CONFIRM
 from botorch_risk.ax.outcomes import final_metrics
 from botorch_risk.ax.queries import experiment_and_node
-from botorch_risk.errors import NoRecommendationError
-from botorch_risk.files import write_atomically
-from botorch_risk.recommendation import Estimate, Recommendation
-from botorch_risk.risk import RiskMeasure
+from botorch_risk.core.errors import NoRecommendationError
+from botorch_risk.core.files import write_atomically
+from botorch_risk.core.recommendation import Estimate, Recommendation
+from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.study import export, store
 from botorch_risk.study.confirmation import summarise
 from botorch_risk.study.trials import COLUMNS, OBJECTIVE, SECONDS

@@ -13,7 +13,7 @@ from ax.core.generator_run import GeneratorRun
 from ax.core.trial import Trial
 
 from botorch_risk.ax.metadata import store_spec
-from botorch_risk.runs import RunSpec
+from botorch_risk.core.runs import RunSpec
 from botorch_risk.workers import Attempt
 
 OBJECTIVE, SECONDS = "value", "seconds"

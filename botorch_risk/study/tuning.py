@@ -12,10 +12,10 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from botorch_risk.ax import AdaptiveReplicationNode, CostAwareNode, RiskClient
-from botorch_risk.errors import InputError, check_integer
+from botorch_risk.core.errors import InputError, check_integer
+from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure
 from botorch_risk.policies import Policy
 from botorch_risk.policies.history import check_run_count
-from botorch_risk.risk import DEFAULT_RISK, RiskMeasure
 from botorch_risk.study.definition import (
     ParameterConfig,
     check_same,

@@ -12,8 +12,8 @@ from typing import Any, Literal
 
 import cloudpickle
 
-from botorch_risk.errors import InputError
-from botorch_risk.runs import Curve, RunSpec, outcome_of
+from botorch_risk.core.errors import InputError
+from botorch_risk.core.runs import Curve, RunSpec, outcome_of
 
 Train = Callable[..., float | Curve]
 

@@ -18,8 +18,8 @@ import psutil
 import torch
 from loky.process_executor import TerminatedWorkerError
 
-from botorch_risk.errors import WorkerError
-from botorch_risk.runs import RunSpec
+from botorch_risk.core.errors import WorkerError
+from botorch_risk.core.runs import RunSpec
 from botorch_risk.workers.attempt import Attempt, Learner
 
 _GLANCE, _STARTS = 0.2, 3  # Seconds between looks at a worker; tries to start one.

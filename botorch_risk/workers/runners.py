@@ -7,8 +7,13 @@ from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecu
 from queue import SimpleQueue
 from typing import Any
 
-from botorch_risk.errors import InputError, WorkerError, check_integer, check_number
-from botorch_risk.runs import RunSpec
+from botorch_risk.core.errors import (
+    InputError,
+    WorkerError,
+    check_integer,
+    check_number,
+)
+from botorch_risk.core.runs import RunSpec
 from botorch_risk.workers.attempt import Attempt, Learner, Train
 from botorch_risk.workers.process import (
     WorkerProcess,

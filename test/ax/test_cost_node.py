@@ -11,7 +11,7 @@ from ax.generation_strategy.generator_spec import GeneratorSpec
 from botorch_risk import InputError, RiskAverseOptimizer
 from botorch_risk.acquisition import LogEIPerEffectiveCost, qLogEIPerEffectiveCost
 from botorch_risk.ax import AdaptiveReplicationNode, CostAwareNode, recommend, run_spec
-from botorch_risk.errors import UnusedTrialWarning
+from botorch_risk.core.errors import UnusedTrialWarning
 from botorch_risk.policies import BOIL, Racing
 from test.ax.support import EVERY_KIND, mixed_metrics, new_client
 from test.helpers import SINE_BOUNDS, drive_curves, learning

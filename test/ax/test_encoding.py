@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from botorch_risk import UnsupportedError
 from botorch_risk.ax import recommend
 from botorch_risk.ax.encoding import Encoding
-from botorch_risk.errors import UnusedTrialWarning
+from botorch_risk.core.errors import UnusedTrialWarning
 from test.ax.support import EVERY_KIND, attach, drive, new_client, plug
 
 FLOAT, INT = ParameterType.FLOAT, ParameterType.INT

@@ -23,7 +23,7 @@ from botorch_risk import (
     UnsupportedError,
 )
 from botorch_risk.ax import AdaptiveReplicationNode, recommend, run_spec
-from botorch_risk.errors import UnusedTrialWarning
+from botorch_risk.core.errors import UnusedTrialWarning
 from botorch_risk.policies import ERAHBO
 from test import helpers
 from test.ax.support import (

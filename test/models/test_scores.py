@@ -17,7 +17,7 @@ from botorch_risk.models import HeteroscedasticGP, fit_model
 from botorch_risk.models.latent import LevelGP
 from botorch_risk.models.replicates import Replicates
 from botorch_risk.models.scores import cost_of_collapses, score_belief
-from botorch_risk.models.shrunk import Outlook
+from botorch_risk.models.shrunk import RunPrediction
 from test.helpers import column, sine_model
 
 
@@ -72,7 +72,7 @@ def test_scores_match_a_simulated_dirichlet_process(risk, row):
     level, level_variance, variance, freedom, pseudo_runs, none = column(
         0.5, 0.09, 1, 9, 12, 0
     )
-    at = Outlook(
+    at = RunPrediction(
         level,
         level_variance,
         variance,

@@ -16,7 +16,7 @@ from stable_baselines3.common.noise import OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.utils import LinearSchedule
 
 import botorch_risk.rl
-from botorch_risk.errors import InputError
+from botorch_risk.core.errors import InputError
 from botorch_risk.rl import ALGORITHMS, SB3Trainer
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from botorch_risk import Curve, InputError, tune
-from botorch_risk.errors import UnusedTrialWarning
+from botorch_risk.core.errors import UnusedTrialWarning
 from test.ax.support import EVERY_KIND, SINE, Choice, Range, mixed_metrics
 
 SPACE = [

@@ -18,8 +18,8 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 
 from botorch_risk.ax.queries import node_of
 from botorch_risk.ax.reading import Reading
-from botorch_risk.errors import InputError, RiskError
-from botorch_risk.recommendation import Recommendation
+from botorch_risk.core.errors import InputError, RiskError
+from botorch_risk.core.recommendation import Recommendation
 
 # Okabe and Ito's palette, which suits colour-blind readers. The winner's is first.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#8c6d31")

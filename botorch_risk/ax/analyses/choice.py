@@ -16,9 +16,15 @@ from botorch_risk.ax.analyses.base import (
     text,
 )
 from botorch_risk.ax.reading import Reading
+from botorch_risk.core.recommendation import Recommendation
+from botorch_risk.core.risk import (
+    CVaR,
+    MeanDownside,
+    MeanStd,
+    MeanVariance,
+    RiskMeasure,
+)
 from botorch_risk.policies import BOIL
-from botorch_risk.recommendation import Recommendation
-from botorch_risk.risk import CVaR, MeanDownside, MeanStd, MeanVariance, RiskMeasure
 
 
 def _table(entries: list[Recommendation]) -> pd.DataFrame:

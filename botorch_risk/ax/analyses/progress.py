@@ -11,7 +11,7 @@ from plotly.subplots import make_subplots
 
 from botorch_risk.ax.analyses.base import COLOURS, RiskAnalysis
 from botorch_risk.ax.reading import Reading
-from botorch_risk.errors import NoRecommendationError
+from botorch_risk.core.errors import NoRecommendationError
 
 
 class RecommendationPlot(RiskAnalysis):

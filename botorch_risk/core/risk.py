@@ -16,9 +16,9 @@ from statistics import NormalDist
 import torch
 from torch import Tensor
 
-from botorch_risk.errors import InputError, check_number
-from botorch_risk.groups import Groups
-from botorch_risk.tensors import safe_sqrt
+from botorch_risk.core.errors import InputError, check_number
+from botorch_risk.core.groups import Groups
+from botorch_risk.core.tensors import safe_sqrt
 
 
 class RiskMeasure(ABC):

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from botorch_risk.errors import InputError, check_number
-from botorch_risk.tensors import as_double
+from botorch_risk.core.errors import InputError, check_number
+from botorch_risk.core.tensors import as_double
 
 # BoTorch's form: (indices, coefficients, rhs) is sum(x[indices] * coefficients) >= rhs.
 LinearConstraint = tuple[Any, Any, float]

@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from botorch_risk.errors import InputError
+from botorch_risk.core.errors import InputError
 
 _SQLITE = b"SQLite format 3"
 

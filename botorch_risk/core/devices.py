@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
-from botorch_risk.errors import InputError
+from botorch_risk.core.errors import InputError
 
 T = TypeVar("T")
 

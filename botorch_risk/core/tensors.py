@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from botorch_risk.errors import InputError
+from botorch_risk.core.errors import InputError
 
 
 def as_double(name: str, value: Any, device: torch.device | str | None) -> Tensor:

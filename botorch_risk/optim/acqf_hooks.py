@@ -8,11 +8,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from botorch_risk.constraints import LinearConstraint
-from botorch_risk.errors import InputError, UnsupportedError
+from botorch_risk.core.constraints import LinearConstraint
+from botorch_risk.core.errors import InputError, UnsupportedError
+from botorch_risk.core.space import Space
 from botorch_risk.optim.ascent import STEPS, ascend
 from botorch_risk.optim.evaluation import Objective
-from botorch_risk.space import Space
 
 Constraints = Sequence[LinearConstraint] | None
 

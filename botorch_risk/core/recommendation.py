@@ -9,7 +9,7 @@ from typing import Any
 from scipy.special import stdtr
 from torch import Tensor
 
-from botorch_risk.errors import check_number
+from botorch_risk.core.errors import check_number
 
 # In `chance`, the model's prediction counts as this many runs, of which at most
 # this share reach the target: half a run is left for a collapse not yet seen.

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from botorch_risk import CVaR, InputError, MeanDownside, MeanStd, MeanVariance
-from botorch_risk.groups import Groups
+from botorch_risk.core.groups import Groups
 
 MEASURES = [MeanVariance(0.3), MeanStd(1.5), MeanDownside(0.8), CVaR(0.25)]
 samples = st.lists(st.floats(-100, 100), min_size=1, max_size=12)

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.quasirandom import SobolEngine
 
-from botorch_risk.constraints import LinearConstraint, Polytope
-from botorch_risk.devices import moved
-from botorch_risk.errors import InputError, check_number
-from botorch_risk.tensors import as_bounds, as_double, find_rows, widths
+from botorch_risk.core.constraints import LinearConstraint, Polytope
+from botorch_risk.core.devices import moved
+from botorch_risk.core.errors import InputError, check_number
+from botorch_risk.core.tensors import as_bounds, as_double, find_rows, widths
 
 
 class Space:

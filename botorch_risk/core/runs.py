@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from botorch_risk.errors import InputError, check_number
+from botorch_risk.core.errors import InputError, check_number
 
 
 def usable(value: float) -> float:

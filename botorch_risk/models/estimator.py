@@ -32,7 +32,7 @@ class Solution(Protocol):
         """The solution if a run at each of `m x d` points came out as predicted."""
 
 
-class Form(gpytorch.Module, ABC):
+class Estimator(gpytorch.Module, ABC):
     """The hyperparameters of one way to model the mean and the variance."""
 
     @staticmethod

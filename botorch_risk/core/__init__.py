@@ -1,0 +1,1 @@
+"""What everything else builds on: errors, risk measures, spaces, runs and their log."""
