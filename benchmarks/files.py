@@ -2,22 +2,63 @@
 
 from __future__ import annotations
 
+import gzip
 import json
 import logging
 import multiprocessing
+import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
+KEPT = Path(__file__).parent / "data" / "kept"
+# By method, task and repeat.
+Records = dict[tuple[str, str, int], Any]
+
 
 def store(path: Path, record: object) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_suffix(".tmp")
+    draft = path.with_suffix(f".{os.getpid()}.tmp")
     draft.write_text(json.dumps(record))
     draft.replace(path)
+
+
+def _stored(folder: Path, method: str = "*") -> Records:
+    return {
+        (*path.parts[-3:-1], int(path.stem)): json.loads(path.read_text())
+        for path in sorted(folder.glob(f"{method}/*/*.json"))
+    }
+
+
+def records_in(folder: Path, kept: Path, tasks: Container[str]) -> Records:
+    """What `folder` has as METHOD/TASK/REPEAT.json, over what `keep` put in `kept`."""
+    records = {
+        (path.name.removesuffix(".json.gz"), task, repeat): record
+        for path in sorted(kept.glob("*.json.gz"))
+        for task, repeat, record in json.loads(gzip.decompress(path.read_bytes()))
+    }
+    records |= _stored(folder)
+    return {key: record for key, record in records.items() if key[1] in tasks}
+
+
+def keep(folder: Path, kept: Path, method: str, tasks: Container[str]) -> None:
+    """Pack a method's records into one small file, with six digits for a number."""
+    rows = [
+        (task, repeat, record)
+        for (_, task, repeat), record in _stored(folder, method).items()
+        if task in tasks
+    ]
+    if not rows:
+        raise SystemExit(f"{folder} holds no results of {method} on these tasks.")
+    rounded = json.loads(
+        json.dumps(rows), parse_float=lambda n: float(f"{float(n):.6g}")
+    )
+    kept.mkdir(parents=True, exist_ok=True)
+    packed = gzip.compress(json.dumps(rounded).encode(), mtime=0)
+    (kept / f"{method}.json.gz").write_bytes(packed)
 
 
 def quiet_and_single_threaded() -> None:

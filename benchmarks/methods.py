@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections import defaultdict, deque
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import cycle
 
 import numpy as np
 
 from benchmarks.trace import Trace
-from botorch_risk import RiskAverseOptimizer, RiskMeasure
+from botorch_risk import NoRecommendationError, RiskAverseOptimizer, RiskMeasure
 from botorch_risk.policies import Policy
 
 
@@ -22,15 +23,21 @@ def ours(
 ) -> None:
     """Keep `pending` runs under way, which finish in the order they began."""
     optimizer = RiskAverseOptimizer(
-        trace.task.space, risk or trace.risk, policy, seed=trace.repeat
+        trace.task.space,
+        risk or trace.risk,
+        policy,
+        seed=trace.repeat,
+        failure_value=trace.task.failure_value,
     )
     queue = deque(optimizer.ask_run() for _ in range(pending))
     while True:
         run = queue.popleft()
-        optimizer.tell(run, trace.train(run.x.numpy()))
-        best = optimizer.recommend()
-        # An interval of another measure than the one judged has no coverage to check.
-        trace.recommend(best.x.numpy(), None if risk else best.interval)
+        optimizer.tell(run, trace.attempt(run.x.numpy()))
+        if trace.due:
+            with suppress(NoRecommendationError):
+                best = optimizer.recommend()
+                # Figures of another measure than the one judged cannot be checked.
+                trace.recommend(best.x.numpy(), None if risk else best)
         queue.append(optimizer.ask_run())
 
 

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
+from benchmarks.cma import cma_means
 from benchmarks.tables import Table
 from benchmarks.trace import Trace
 
@@ -29,7 +34,7 @@ def _point(trace: Trace, parameters: Any) -> np.ndarray:
     return np.array([float(parameters[f"x{i}"]) for i in range(trace.task.space.dim)])
 
 
-def optuna_sampler(trace: Trace, sampler: str, seeds: int) -> None:
+def optuna_sampler(trace: Trace, sampler: str, seeds: int, **options: Any) -> None:
     """Maximise the sample score. In a table, run the nearest row not yet run."""
     import optuna
     from optuna import distributions as dist
@@ -43,7 +48,7 @@ def optuna_sampler(trace: Trace, sampler: str, seeds: int) -> None:
     space = {name: kinds[kind](*ends) for name, kind, *ends in _dimensions(trace)}
     study = optuna.create_study(
         direction="maximize",
-        sampler=getattr(optuna.samplers, sampler)(seed=trace.repeat),
+        sampler=getattr(optuna.samplers, sampler)(seed=trace.repeat, **options),
     )
     unused = trace.task.X if isinstance(trace.task, Table) else None
     best = -math.inf
@@ -68,6 +73,33 @@ def optuna_sampler(trace: Trace, sampler: str, seeds: int) -> None:
         if score > best:
             best = score
             trace.recommend(x)
+
+
+def rerun_best(trace: Trace) -> None:
+    """Spend the remaining runs on the best configurations so far, by halving.
+
+    A configuration enters for every four runs that are left, from two up to eight.
+    """
+    values = defaultdict(list)
+    for x, outcome in zip(trace.trained, trace.outcomes, strict=True):
+        values[x.tobytes()].append(outcome)
+
+    def leaders(keys: Iterable[bytes], n: int) -> list[bytes]:
+        return sorted(keys, key=lambda key: -trace.risk.score(values[key]))[:n]
+
+    alive = leaders(values, min(max(round(trace.left / 4), 2), 8))
+    for rounds in range(math.ceil(math.log2(len(alive))), 0, -1):
+        for key in islice(cycle(alive), trace.left // rounds):
+            values[key].append(trace.train(np.frombuffer(key)))
+        alive = leaders(alive, math.ceil(len(alive) / 2))
+    trace.recommend(np.frombuffer(alive[0]))
+
+
+def cma(trace: Trace, seeds: int) -> None:
+    """Maximise the sample score, and recommend the mean, which has not been run."""
+    score = partial(trace.sample_score, seeds=seeds)
+    for mean in islice(cma_means(trace.task.space, score, trace.repeat), 1, None):
+        trace.recommend(mean)
 
 
 def ax_default(trace: Trace, seeds: int) -> None:
@@ -95,6 +127,8 @@ def ax_default(trace: Trace, seeds: int) -> None:
         tried.append(parameters)
         scores.append(trace.sample_score(_point(trace, parameters), seeds))
         client.complete_trial(index, {"score": scores[-1]})
+        if not trace.due:
+            continue
         try:
             client._generation_strategy.fit(client._experiment)
             merit = [row["score"][0] for row in client.predict(tried)]

@@ -25,19 +25,20 @@ class Problem:
     name: str
     space: Space
     quantile: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    failure_value = None
 
     def run(self, x: np.ndarray, repeat: int, replicate: int) -> float:
         rng = np.random.default_rng([repeat, zlib.crc32(x.tobytes()), replicate])
         return self.quantile(x, rng.random(1)).item()
 
-    def score(self, x: np.ndarray, risk: RiskMeasure) -> float:
-        return risk.score(self.quantile(x, _LEVELS))
+    def outcomes(self, x: np.ndarray) -> np.ndarray:
+        return self.quantile(x, _LEVELS)
 
     def best_and_median(self, risk: RiskMeasure) -> tuple[float, float]:
         X = self.space.sample(2048, seed=0).numpy()
-        scores = np.array([self.score(x, risk) for x in X])
+        scores = np.array([risk.score(self.outcomes(x)) for x in X])
         search = differential_evolution(
-            lambda x: -self.score(x, risk),
+            lambda x: -risk.score(self.outcomes(x)),
             self.space.bounds.T.tolist(),
             strategy="rand1bin",
             init=X[scores.argsort()[-48:]],

@@ -7,18 +7,19 @@ folder under `--out` to measure it again. `--methods` with no names only reports
 from __future__ import annotations
 
 import argparse
+import json
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from benchmarks import methods, peers
-from benchmarks.files import store, work_through
+from benchmarks.files import KEPT, keep, records_in, store, work_through
+from benchmarks.options import add_shared, labelled
 from benchmarks.problems import PROBLEMS
 from benchmarks.report import report
 from benchmarks.tables import Table, tables_in
-from benchmarks.trace import Spent, Task, Trace
+from benchmarks.trace import Task, Trace
 from botorch_risk import MeanDownside, MeanVariance
 from botorch_risk.policies import ERAHBO, RAHBO, Racing
 
@@ -63,9 +64,7 @@ METHODS = {
 def _measure(job: tuple[Path, str, Task, str, int, int]) -> None:
     path, method, task, risk, repeat, runs = job
     trace = Trace(task, RISKS[risk], repeat, runs)
-    with suppress(Spent):
-        METHODS[method].run(trace)
-    store(path, trace.record())
+    store(path, trace.follow(METHODS[method].run).record())
 
 
 def main() -> None:
@@ -77,12 +76,11 @@ def main() -> None:
     add("--methods", nargs="*", choices=METHODS, default=list(METHODS))
     add("--tasks", nargs="+", help="task names, 'tables' or 'problems' (all)")
     add("--repeats", type=int, help="at most this many")
-    add("--first", type=int, default=0, help="the first repeat; tune from 1000 up")
-    add("--workers", type=int, default=1)
+    add_shared(parser)
     arguments = parser.parse_args()
     # Tuning repeats get a folder of their own, apart from those that are reported.
     suffix = f"-from-{arguments.first}" if arguments.first else ""
-    out, jobs = arguments.out / f"{arguments.risk}{suffix}", []
+    out, jobs, truths = arguments.out / f"{arguments.risk}{suffix}", [], {}
     for task in [*tables_in(arguments.data), *PROBLEMS]:
         table = isinstance(task, Table)
         names = {task.name, "tables" if table else "problems"}
@@ -91,17 +89,22 @@ def main() -> None:
         if not (truth := out / "truth" / f"{task.name}.json").exists():
             best, median = task.best_and_median(RISKS[arguments.risk])
             store(truth, {"best": best, "median": median, "table": table})
+        truths[task.name] = json.loads(truth.read_text())
         for name in arguments.methods:
-            method = METHODS[name]
+            method, label = METHODS[name], labelled(name, arguments.label)
             repeats = method.tables if table else method.problems
             runs = 300 if table else method.problem_runs
             for repeat in range(min(repeats, arguments.repeats or repeats)):
                 repeat += arguments.first
-                if not (path := out / name / task.name / f"{repeat}.json").exists():
+                if not (path := out / label / task.name / f"{repeat}.json").exists():
                     jobs.append((path, name, task, arguments.risk, repeat, runs))
     jobs.sort(key=lambda job: job[4])  # So that a partial result is balanced.
     work_through(_measure, jobs, arguments.workers)
-    report(out)
+    for label in arguments.keep:
+        keep(out, KEPT / out.name, label, truths)
+    if not arguments.no_report:
+        records = records_in(out, KEPT / out.name, truths)
+        report(records, truths, arguments.label, out / "regret.png")
 
 
 if __name__ == "__main__":

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-import json
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+
+from benchmarks.answers import answers_in, honesty
+from benchmarks.files import Records
+from benchmarks.options import RELEASED
 
 
 @dataclass(frozen=True)
@@ -19,7 +23,6 @@ class Result:
 
     simple: np.ndarray
     trained: np.ndarray
-    covered: np.ndarray
     x: np.ndarray
 
 
@@ -27,33 +30,30 @@ class Result:
 Results = dict[str, dict[str, Result]]
 
 
-def load(folder: Path, tables: bool) -> Results:
+def results_in(records: Records, truths: dict[str, dict]) -> Results:
+    repeats = defaultdict(list)
+    for (method, task, _), record in sorted(records.items()):
+        repeats[method, task].append(record)
     results: Results = {}
-    for path in sorted(folder.glob("*/*/")):
-        truth = json.loads((folder / "truth" / f"{path.name}.json").read_text())
-        records = [json.loads(file.read_text()) for file in path.glob("*.json")]
-        if truth["table"] != tables or len(records) < 2:
-            continue
-        score, trained, x = (
-            np.array([record[key] for record in records])
-            for key in ("recommended", "trained", "x")
+    for (method, task), found in repeats.items():
+        best, median = truths[task]["best"], truths[task]["median"]
+        simple, trained = (
+            (best - np.array([record[key] for record in found])) / (best - median)
+            for key in ("recommended", "trained")
         )
-        low, high = np.array(
-            [[ends or (np.nan, np.nan) for ends in r["intervals"]] for r in records]
-        ).transpose(2, 0, 1)
-        span = truth["best"] - truth["median"]
-        results.setdefault(path.parent.name, {})[path.name] = Result(
-            (truth["best"] - score) / span,
-            (truth["best"] - trained) / span,
-            np.where(np.isnan(low), np.nan, (low <= score) & (score <= high)),
-            x,
-        )
+        x = np.array([record["answers"][-1]["x"] for record in found])
+        results.setdefault(method, {})[task] = Result(simple, trained, x)
     return results
 
 
 def average(per_task: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The mean over tasks of the mean over repeats, and its standard error."""
+    """The mean over tasks of the mean over repeats, and its standard error.
+
+    The error is NaN while a task has only one repeat.
+    """
     mean = np.mean([values.mean(0) for values in per_task], axis=0)
+    if min(map(len, per_task)) < 2:
+        return mean, mean * np.nan
     variance = sum(values.var(0, ddof=1) / len(values) for values in per_task)
     return mean, np.sqrt(variance) / len(per_task)
 
@@ -61,6 +61,13 @@ def average(per_task: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
 def cell(per_task: list[np.ndarray], digits: int = 3) -> str:
     mean, error = average(per_task)
     return f"{mean:.{digits}f} ± {error:.{digits}f}"
+
+
+def ratio(above: list[np.ndarray], below: list[np.ndarray]) -> str:
+    """One `average` over another, with the standard error of independent repeats."""
+    (top, top_error), (bottom, bottom_error) = average(above), average(below)
+    error = np.hypot(top_error, top / bottom * bottom_error) / bottom
+    return f"{top / bottom:.2f} ± {error:.2f}"
 
 
 def curve(tasks: dict[str, Result]) -> np.ndarray:
@@ -90,7 +97,11 @@ def overview(results: Results, budget: int, ours: str) -> pd.DataFrame:
                 [r.trained[:, :budget].sum(1) for r in tasks.values()], 0
             ),
         }
-        if ours in results and not method.startswith(ours):
+        if tasks.keys() == results.get(ours, {}).keys() and method != ours:
+            rows[method][f"Area of {ours} / this"] = ratio(
+                [r.simple[:, :budget].mean(1) for r in results[ours].values()],
+                [r.mean(1) for r in simple],
+            )
             level = curve(tasks)[budget - 1]
             rows[method][f"Runs for {ours} to match"] = runs_to_reach(
                 curve(results[ours]), level
@@ -108,19 +119,6 @@ def by_task(results: Results, budget: int, digits: int) -> pd.DataFrame:
             for method, tasks in results.items()
         }
     )
-
-
-def coverage(results: Results) -> pd.DataFrame:
-    rows = {}
-    for method, tasks in results.items():
-        covered = [result.covered for result in tasks.values()]
-        if not np.isnan(covered[0]).all():
-            rows[method] = {
-                f"At {n}": cell([100 * c[:, n - 1] for c in covered], 1)
-                for n in (50, 100, 200, 300)
-                if n <= covered[0].shape[1]
-            }
-    return pd.DataFrame(rows).T.fillna("")
 
 
 def races(results: Results, ours: str) -> pd.DataFrame:
@@ -198,17 +196,19 @@ def show(title: str, frame: pd.DataFrame) -> None:
         print(f"{title}\n\n{frame.to_markdown(disable_numparse=True)}\n")
 
 
-def report(folder: Path, ours: str = "racing") -> None:
-    """Print the tables, and draw `regret.png` in the folder."""
-    tables, problems = load(folder, tables=True), load(folder, tables=False)
+def report(records: Records, truths: dict[str, dict], ours: str, picture: Path) -> None:
+    """Print the tables and draw the plot, given each task's reference scores."""
+    replayed = {key: r for key, r in records.items() if truths[key[1]]["table"]}
+    synthetic = {key: r for key, r in records.items() if key not in replayed}
+    tables, problems = results_in(replayed, truths), results_in(synthetic, truths)
     show("Tables", overview(tables, 300, ours))
-    pair = {m: tables[m] for m in (ours, "halving") if m in tables}
-    show("Each table at 300 runs", by_task(pair, 300, 3))
-    show("Coverage (%) on tables", coverage(tables))
+    shown = {m: tables[m] for m in (ours, RELEASED, "halving") if m in tables}
+    show("Each table at 300 runs", by_task(shown, 300, 3))
+    show("The interval and spread on tables", honesty(answers_in(replayed, truths)))
     show("Problems", overview(problems, 200, ours))
     show("Each problem at 200 runs", by_task(problems, 200, 4).T)
     show("Races on problems", races(problems, ours))
     show("Quiet optimum found", quiet_optima(problems))
-    show("Coverage (%) on problems", coverage(problems))
-    if tables or problems:
-        plot(tables, problems, ours, folder / "regret.png")
+    show("The interval and spread on problems", honesty(answers_in(synthetic, truths)))
+    if records:
+        plot(tables, problems, ours, picture)

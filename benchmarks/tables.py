@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 
 from botorch_risk import RiskMeasure, Space
 
@@ -22,6 +21,8 @@ class Table:
         returns: Those at the last checkpoint.
         costs: The seconds up to each checkpoint if `timed`, or else its number.
     """
+
+    failure_value = None
 
     def __init__(self, path: Path) -> None:
         self.name = path.name.split(".")[0]
@@ -54,11 +55,11 @@ class Table:
         row = self.row(x)
         return self.returns[row, self.draw(row, repeat, replicate)]
 
-    def score(self, x: np.ndarray, risk: RiskMeasure) -> float:
-        return risk.score(torch.tensor(self.returns[self.row(x)]))
+    def outcomes(self, x: np.ndarray) -> np.ndarray:
+        return self.returns[self.row(x)]
 
     def best_and_median(self, risk: RiskMeasure) -> tuple[float, float]:
-        scores = [self.score(x, risk) for x in self.X]
+        scores = [risk.score(returns) for returns in self.returns]
         return max(scores), float(np.median(scores))
 
 

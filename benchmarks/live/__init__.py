@@ -1,0 +1,1 @@
+"""Regret on small real learners, which are trained anew for every run."""
