@@ -2,14 +2,17 @@
 
 from typing import TYPE_CHECKING, Any
 
+from botorch_risk.core.curves import Curve
 from botorch_risk.core.errors import (
     BudgetSpentError,
     FitWarning,
     InputError,
     NoRecommendationError,
+    OutageError,
     RiskError,
     StorageError,
     UnsupportedError,
+    UnusedTrialWarning,
     WorkerError,
 )
 from botorch_risk.core.recommendation import Estimate, Recommendation
@@ -20,7 +23,7 @@ from botorch_risk.core.risk import (
     MeanVariance,
     RiskMeasure,
 )
-from botorch_risk.core.runs import Curve, Run, RunSpec
+from botorch_risk.core.runs import Run, RunSpec
 from botorch_risk.core.space import Space
 from botorch_risk.optimizer import RiskAverseOptimizer
 
@@ -38,6 +41,7 @@ __all__ = [
     "MeanStd",
     "MeanVariance",
     "NoRecommendationError",
+    "OutageError",
     "Recommendation",
     "RiskAverseOptimizer",
     "RiskError",
@@ -48,13 +52,14 @@ __all__ = [
     "StorageError",
     "Study",
     "UnsupportedError",
+    "UnusedTrialWarning",
     "WorkerError",
     "tune",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    # These two need Ax, which takes seconds to import.
+    # These two need pandas and SQLAlchemy, which workers and tensor users do not.
     if name in ("Study", "tune"):
         from botorch_risk import study
 

@@ -1,16 +1,21 @@
-"""Ask, tell and recommend on tensors."""
+"""Ask, tell and recommend: the only writer of a study's log."""
 
 from __future__ import annotations
 
 import copy
+import logging
 import math
-from collections.abc import Iterator, Mapping, Sequence
+import zlib
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from botorch_risk.core.curves import SECONDS, VALUE, Curve, read_result, usable
+from botorch_risk.core.declarations import read_space
 from botorch_risk.core.devices import AUTO, check_device, cuda_pays, missing
 from botorch_risk.core.errors import (
     BudgetSpentError,
@@ -18,22 +23,30 @@ from botorch_risk.core.errors import (
     check_integer,
     check_number,
 )
+from botorch_risk.core.formulas import Linear, read_constraints
+from botorch_risk.core.log import RunLog, check_size
+from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.recommendation import Recommendation
 from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure, check_risk
-from botorch_risk.core.runs import Curve, Run, outcome_of, run_seed, usable
+from botorch_risk.core.runs import CONFIRM, UNKNOWN, Run, run_seed, short_length
 from botorch_risk.core.space import Space
 from botorch_risk.core.tensors import as_double
 from botorch_risk.policies import Policy, Situation, policy_or_default
 from botorch_risk.policies.evidence import Evidence
-from botorch_risk.policies.history import History, Result, length_of, short_length
 from botorch_risk.policies.problem import Problem
+
+logger = logging.getLogger(__name__)
+
+# What was asked, or a configuration: as a point, or by name.
+Subject = Run | Tensor | Sequence[float] | Mapping[str, Any]
 
 
 class RiskAverseOptimizer:
     """Finds a configuration that is good and dependable, one run at a time.
 
     Args:
-        bounds: `2 x d` bounds, or a `Space`.
+        bounds: `2 x d` bounds, a `Space`, or a space of named parameters as `tune`
+            takes it. Runs and recommendations then have `parameters` too.
         risk: How the runs of a configuration are scored.
         policy: How runs are chosen.
         candidates: `n x d` rows to which the search is restricted.
@@ -47,6 +60,8 @@ class RiskAverseOptimizer:
             chosen with regard to cost.
         device: Where to compute; by default, where `bounds` is. "auto" moves the work
             to CUDA once the study is large enough, but not the results.
+        outcome_constraints: Limits on the means of side metrics, such as
+            `["latency <= 20"]`.
 
     Example:
         >>> optimizer = RiskAverseOptimizer([[0.0], [2.0]])
@@ -58,7 +73,7 @@ class RiskAverseOptimizer:
 
     def __init__(
         self,
-        bounds: Space | Tensor | Sequence[Sequence[float]],
+        bounds: Space | Tensor | Sequence[Any] | Mapping[str, Any] | NamedSpace,
         risk: RiskMeasure = DEFAULT_RISK,
         policy: Policy | None = None,
         candidates: Tensor | None = None,
@@ -69,11 +84,15 @@ class RiskAverseOptimizer:
         max_steps: int | None = None,
         seconds: float | None = None,
         device: torch.device | str | None = None,
+        outcome_constraints: Sequence[str | Linear] = (),
     ) -> None:
-        self._auto = (device := check_device(device)) == AUTO
-        space = bounds if isinstance(bounds, Space) else Space(bounds)
-        if device is not None and not self._auto:
-            space = space.to(device)
+        self.device = device = check_device(device)
+        given = read_space(bounds) if isinstance(bounds, Mapping) else bounds
+        self.names = given if isinstance(given, NamedSpace) else None
+        space = self.names.space if self.names else given
+        space = space if isinstance(space, Space) else Space(space)
+        if device not in (None, AUTO):
+            space = space.to(str(device))
         self._home = space.device
         self.space = space if candidates is None else space.among(candidates)
         self.problem = Problem(
@@ -81,9 +100,12 @@ class RiskAverseOptimizer:
         )
         self.policy = policy_or_default(policy)
         self.policy.check(max_steps)
-        self.history = History(self.space)
-        # All that a decision depends on besides the history, as JSON.
-        self.state: dict[str, Any] = {"asked": 0, "fits": {}, "memory": {}}
+        constraints = read_constraints(outcome_constraints)
+        if any(constraint.equality for constraint in constraints):
+            raise InputError("An outcome constraint is an inequality, with <= or >=.")
+        self.log = RunLog(self.space, max_steps, constraints)
+        # The weight of each metric in the outcome, which only Ax's nodes change.
+        self.objective = {VALUE: 1.0}
         self._evidence: Evidence | None = None
         self._constraint_count: int | None = None
 
@@ -95,19 +117,22 @@ class RiskAverseOptimizer:
             )
         return self.ask_run().x
 
-    def ask_run(self, fixed: Mapping[int, float] | None = None) -> Run:
-        """The next run in full, with some dimensions `fixed` if wanted.
+    def ask_run(self, fixed: Mapping[Any, Any] | None = None) -> Run:
+        """The next run in full, with some dimensions or parameters `fixed` if wanted.
+
+        A study that has no room for another configuration goes on with replicates.
 
         Raises:
             BudgetSpentError: If it is expected to overshoot the budget of seconds.
         """
-        self.history.check_room()
-        seed = run_seed(self.problem.seed, self.state["asked"], self.history.seeds)
+        evidence, log, max_steps = self.evidence, self.log, self.problem.max_steps
+        seed, space = self._next_seed(), self.space
+        if fixed:
+            space = space.fix(self.names.fixed(fixed) if self.names else fixed)
+        if log.full:
+            space = space.among(log.X[log.within(space)])
         situation = Situation(
-            self.evidence,
-            self.space.fix(fixed) if fixed else self.space,
-            seed,
-            copy.deepcopy(self.state["memory"]),
+            evidence, space, seed, copy.deepcopy(self._kept("memory"))
         )
         with torch.inference_mode(False), torch.no_grad():
             choice = self.policy.choose(situation)
@@ -116,22 +141,29 @@ class RiskAverseOptimizer:
                     f"{max(situation.budget, 0):.4g} of {self.problem.seconds:g} s "
                     "are left, and the next run is expected to take longer."
                 )
-        row, max_steps = self.history.add(choice.x), self.problem.max_steps
-        replicate = self.history.begun(row)
-        short = short_length(choice.steps, max_steps)
-        self.history.seeds.add(seed)
-        self.history.begin(seed, row, short)
-        self.state = {
-            "asked": self.state["asked"] + 1,
-            "fits": situation.evidence.fits_to_keep(),
+        state = {
+            "setting": self.setting,
+            "fits": evidence.fits_to_keep(),
             "memory": situation.memory,
         }
-        return Run(seed, replicate, short or max_steps, choice.reason, self._point(row))
+        steps = short_length(choice.steps, max_steps) or max_steps
+        run = Run(seed, 0, steps, choice.reason, number=len(log.runs), state=state)
+        return self._begin(self._at(run, choice.x, fixed or {}))
+
+    def ask_confirmation(self, best: Recommendation) -> Run:
+        """A run of a recommendation on a fresh seed, which the search will not see."""
+        seed, steps = self._next_seed(), self.problem.max_steps
+        run = Run(
+            seed, 0, steps, CONFIRM, number=len(self.log.runs), purpose="confirmation"
+        )
+        run = self._at(run, best.x, {})
+        before = len(self.log.confirming(run.x))
+        return self._begin(replace(run, replicate=run.replicate + before))
 
     def tell(
         self,
-        run: Run | Tensor | Sequence[float],
-        result: float | Tensor | Curve,
+        run: Subject,
+        result: float | Tensor | Curve | Mapping[str, Any],
         *,
         seconds: float | None = None,
         steps: int | None = None,
@@ -141,7 +173,8 @@ class RiskAverseOptimizer:
 
         Args:
             run: What was asked, or any configuration in the space.
-            result: Its outcome or learning curve. NaN or inf means that it failed.
+            result: Its outcome or learning curve; NaN or inf means that it failed. Or
+                a dict that has this as "value", beside side metrics.
             seconds: What it cost; by default the curve's own `seconds`.
             steps: How long it trained, with `max_steps`. By default as long as was
                 asked, unless its curve ends well before that.
@@ -149,43 +182,59 @@ class RiskAverseOptimizer:
                 feasible if each has a mean of at most 0. A failed run needs none,
                 and a run fails if one is not finite.
         """
-        x, seed = self._identify(run)
-        value = outcome_of(result)
-        curve = result if isinstance(result, Curve) else None
-        if seconds is not None:
+        run, max_steps = self._identify(run), self.problem.max_steps
+        value, curve, metrics = read_result(result)
+        if (
+            seconds := metrics.pop(SECONDS, None) if seconds is None else seconds
+        ) is not None:
             seconds = check_number("seconds", seconds, minimum=0)
-        elif curve is not None:
-            seconds = curve.seconds
-        max_steps = self.problem.max_steps
-        asked = None if seed is None else self.history.short.get(seed, max_steps)
-        length = self._length(asked, curve, steps)
-        given = as_double("constraints", constraints, "cpu").flatten().tolist()
-        slacks = tuple(map(usable, given))
-        if any(map(math.isnan, slacks)):
-            value = math.nan
-        counted = bool(slacks) or not (math.isnan(value) or length)
+        slacks = as_double("constraints", constraints, "cpu").flatten().tolist()
+        numbered = {f"constraint {i}": usable(slack) for i, slack in enumerate(slacks)}
+        run = run.ended(
+            value,
+            curve,
+            max_steps=max_steps,
+            metrics=metrics | numbered,
+            seconds=seconds,
+        )
+        if steps is not None:
+            if max_steps is None or check_integer("steps", steps) > max_steps:
+                raise InputError(
+                    f"steps = {steps} needs a max_steps at least as large."
+                )
+            run = replace(run, reached=short_length(steps, max_steps))
+        counted = bool(slacks) or (run.final and run.error is None)
         if counted and self._constraint_count not in (None, len(slacks)):
             raise InputError(
                 f"Earlier runs had {self._constraint_count} constraint values, "
                 f"but this one has {len(slacks)}."
             )
-        if seed is None:
-            self.history.check_room()
-        row = self.history.add(x)
-        self.history.record(
-            row, Result(value, seed, slacks, 0.0, seconds, curve, length), asked
-        )
-        if seed is not None:
-            self.history.end(seed)
-        if counted:
+        check_size(run.number + 1, len(self.log.X) + (self.log.find(run.x) is None))
+        if counted and self._constraint_count is None:
+            self.log.constraints += [Linear({name: 1.0}) for name in numbered]
             self._constraint_count = len(slacks)
+        self.tell_records([run])
 
-    def cancel(self, run: Run | Tensor | Sequence[float]) -> None:
+    def cancel(self, run: Subject) -> None:
         """Withdraw a pending run that was lost. It is no evidence either way."""
-        _, seed = self._identify(run)
-        if seed is None:
+        if (run := self._identify(run)).number == len(self.log.runs):
             raise InputError("No run of that configuration is pending.")
-        self.history.dropped[self.history.end(seed)] += 1
+        self.tell_records([replace(run, status="lost")])
+
+    def tell_records(self, runs: Iterable[Run]) -> list[Run]:
+        """Take in whole records, each at its `number`, and return them as logged.
+
+        Every run enters the log here, whether asked, told, stored or read from Ax.
+        One whose `parameters` have no place in the space is kept, and not used.
+        """
+        records, end = [self._checked(run) for run in runs], len(self.log.runs)
+        for run in records:
+            if not 0 <= run.number <= end:
+                raise InputError(f"Run {run.number} cannot follow {end} runs.")
+            end += run.number == end
+        check_size(end)
+        self.log.put(*records)
+        return records
 
     def recommend(self, risk: RiskMeasure | None = None) -> Recommendation:
         """The best configuration that has been run. This changes no later choice.
@@ -200,7 +249,7 @@ class RiskAverseOptimizer:
 
     def ranking(self, risk: RiskMeasure | None = None) -> Iterator[Recommendation]:
         """Every configuration that `recommend` could give, best first."""
-        evidence, sign = self.evidence, self.problem.sign
+        evidence, sign, log = self.evidence, self.problem.sign, self.log
         allowed = evidence.recommendable()
         risk = self.problem.risk if risk is None else check_risk(risk)
         order = self.policy.merit(evidence, risk).argsort(descending=True, stable=True)
@@ -208,45 +257,65 @@ class RiskAverseOptimizer:
             row = int(evidence.visited[position])
             figures = self.policy.estimate(evidence, risk, position)
             mean, variance, score, *ends = (sign * figures).tolist()
-            results = self.history.results[row]
-            longest = 1.0 if results else self._longest(row)
+            full = log.results[row]
+            short = (
+                [r for r in log.evidence(row) if not r.final]
+                if log.screened[row]
+                else []
+            )
+            longest = max((run.reached or 0 for run in short), default=0)
             yield Recommendation(
-                x=self._point(row),
+                x=self._for_user(log.first[row].x),
                 mean=mean,
                 std=math.sqrt(abs(variance)),
                 score=score,
                 interval=(min(ends), max(ends)),
-                values=tuple(result.value for result in results),
-                seeds=tuple(result.seed for result in results),
+                values=tuple(run.value for run in full),
+                seeds=tuple(run.seed for run in full),
                 maximize=self.problem.maximize,
-                short_runs=self.history.screened[row],
-                observed=longest,
+                parameters=self._parameters(row),
+                trials=tuple(run.label for run in [*full, *short] if self.names),
+                short_runs=len(short),
+                observed=1.0 if full else longest / self.problem.full_length,
             )
 
     def after(self, runs: int) -> RiskAverseOptimizer:
-        """A copy that knows only the first runs, but the latest hyperparameters."""
-        past, history = copy.copy(self), self.history
-        past.history = history.blank(past.space, len(history.X))
-        rows = history.columns("configuration")[0].tolist()
-        for row, result in zip(rows[:runs], history.log, strict=False):
-            past.history.record(row, result)
-        past.state = {**self.state, "fits": self.evidence.fits_to_keep()}
+        """A copy that knows only the first results, but the latest hyperparameters."""
+        past, log = copy.copy(self), self.log
+        end = min((run.number for run in log.evidence()[runs:]), default=len(log.runs))
+        past.log = RunLog(self.space, self.problem.max_steps, log.constraints)
+        past.log.put(*log.runs[:end])
+        past.log.state = {"setting": self.setting, "fits": self.evidence.fits_to_keep()}
+        past._evidence = None
         return past
 
     @property
     def evidence(self) -> Evidence:
         """The models of the runs finished so far."""
         if (
-            self._auto
+            self.device == AUTO
             and self.space.device.type == "cpu"
-            and cuda_pays(len(self.history.X))
+            and cuda_pays(len(self.log.X))
         ):
             self._move("cuda")
-        if self._evidence is None or self._evidence.finished != self.history.finished:
-            self._evidence = self.policy.evidence(
-                self.problem, self.history, self.state["fits"]
-            )
+        if self._evidence is None or self._evidence.version != self.log.version:
+            fits = self._kept("fits")
+            self._evidence = self.policy.evidence(self.problem, self.log, fits)
         return self._evidence
+
+    @cached_property
+    def setting(self) -> str:
+        """A digest of all that the hyperparameters and memory in a run depend on."""
+        axes = self.names.axes.items() if self.names else ()
+        parts = (
+            [(name, axis.bounds, axis.levels) for name, axis in axes],
+            self.objective,
+            self.problem.maximize,
+            [constraint.weights for constraint in self.log.constraints if self.names],
+            type(self.policy).__name__,
+            self.problem.max_steps,
+        )
+        return f"{zlib.crc32(repr(parts).encode()):08x}"
 
     def __getstate__(self) -> dict[str, Any]:
         # On the CPU, so that it loads on any machine.
@@ -264,51 +333,90 @@ class RiskAverseOptimizer:
     def _move(self, device: torch.device | str) -> None:
         self.space, self._evidence = self.space.to(device), None
         self.problem = replace(self.problem, space=self.space)
-        self.history = self.history.on(self.space)
+        self.log = self.log.on(self.space)
 
-    def _longest(self, row: int) -> float:
-        """The share of the full length that a configuration's short runs reached."""
-        rows, steps = self.history.columns("configuration", "steps")
-        return float(steps[rows == row].max()) / self.problem.full_length
+    def _kept(self, part: str) -> dict[str, Any]:
+        """What the last decision handed on, unless the setting has changed since."""
+        state = self.log.state
+        return state.get(part, {}) if state.get("setting") == self.setting else {}
 
-    def _length(
-        self, asked: int | None, curve: Curve | None, steps: int | None
-    ) -> float | None:
-        """The steps of a run that is being told, if it was a short one."""
-        max_steps = self.problem.max_steps
-        if steps is not None:
-            if max_steps is None or check_integer("steps", steps) > max_steps:
-                raise InputError(
-                    f"steps = {steps} needs a max_steps at least as large."
-                )
-            return short_length(steps, max_steps)
-        return length_of(asked, curve.steps[-1] if curve else None, max_steps)
+    def _next_seed(self) -> int:
+        check_size(len(self.log.runs) + 1)
+        return run_seed(self.problem.seed, self.log.asked, self.log.seeds)
 
-    def _point(self, row: int) -> Tensor:
-        return self.history.X[row].to(self._home, self.space.dtype, copy=True)
+    def _at(self, run: Run, x: Tensor, exact: Mapping[str, Any]) -> Run:
+        """A run of the configuration at a point; a replicate is its very same."""
+        if (row := self.log.find(x)) is None and self.names:
+            run = self._checked(replace(run, parameters=self.names.decode(x, exact)))
+            row = self.log.find(x := run.x)
+        if row is None:
+            return replace(run, x=x.to("cpu", copy=True))
+        x, parameters = self.log.first[row].x, self._parameters(row)
+        return replace(run, x=x, parameters=parameters, replicate=self.log.begun(row))
 
-    def _identify(
-        self, run: Run | Tensor | Sequence[float]
-    ) -> tuple[Tensor, int | None]:
-        """A checked configuration, and the seed of its pending run if it has one."""
-        pending = self.history.pending
-        x = as_double("x", run.x if isinstance(run, Run) else run, self.space.device)
+    def _begin(self, run: Run) -> Run:
+        self.tell_records([run])
+        logger.info(
+            "Run %d (%s): replicate %d of %s, with seed %d%s",
+            *(run.number, run.reason, run.replicate, run.parameters or run.x.tolist()),
+            *(run.seed, f", for {run.steps} steps" if run.steps else ""),
+        )
+        return replace(
+            run, x=self._for_user(run.x), parameters=copy.deepcopy(run.parameters)
+        )
+
+    def _checked(self, run: Run) -> Run:
+        """With the point of its parameters; failed, if a constraint is not finite."""
+        if self.names:
+            try:
+                point = self.names.encode(run.parameters)
+            except ValueError:
+                point = []
+            run = replace(run, x=torch.tensor(point, dtype=torch.float64, device="cpu"))
+        elif run.x.device.type != "cpu" or run.x.dtype != torch.float64:
+            run = replace(run, x=run.x.to("cpu", torch.float64))
+        names = (name for limit in self.log.constraints for name in limit.weights)
+        broken = [name for name in names if math.isnan(run.metrics.get(name, 0))]
+        if broken and run.has_result and run.error is None:
+            error = f"The run diverged: its {broken[0]} is not finite."
+            return replace(run, status="failed", value=math.nan, error=error)
+        return run
+
+    def _parameters(self, row: int) -> dict[str, Any]:
+        parameters = copy.deepcopy(self.log.first[row].parameters)
+        return self.names.completed(parameters) if self.names else {}
+
+    def _for_user(self, x: Tensor) -> Tensor:
+        return x.to(self._home, self.space.dtype, copy=True)
+
+    def _identify(self, subject: Subject) -> Run:
+        """The pending record that is meant, or else a new one of that configuration."""
+        log, exact = self.log, {}
+        if isinstance(subject, Run):
+            own = log.runs[subject.number : subject.number + 1]
+            for run in [*own, *(log.runs[number] for number in log.pending)]:
+                if (run.status, run.seed) == ("pending", subject.seed):
+                    return run
+            raise InputError(
+                f"The run with seed {subject.seed} is not pending: it was told "
+                "before, or asked of another optimizer."
+            )
+        if self.names and isinstance(subject, Mapping):
+            try:
+                exact, subject = dict(subject), self.names.encode(subject)
+            except ValueError as error:
+                raise InputError(f"That is no configuration: {error}.") from None
+        x = as_double("x", subject, self.space.device)
         if x.shape != (self.space.dim,):
             raise InputError(
                 f"x must have shape ({self.space.dim},), got {tuple(x.shape)}."
             )
-        x = self.space.resting(x[None])[0]
-        row = self.history.find(x)
-        if isinstance(run, Run):
-            if row is None or pending.get(run.seed) != row:
-                raise InputError(
-                    f"The run with seed {run.seed} is not pending: it was told "
-                    "before, or asked of another optimizer."
-                )
-            return x, run.seed
+        row = log.find(x := self.space.resting(x[None])[0])
         if row is None and not self.space.contains(x[None]):
             raise InputError(
-                f"x = {x.tolist()} is outside the search space, whose bounds are "
-                f"{self.space.bounds.tolist()}."
+                f"x = {exact or x.tolist()} is outside the search space, whose bounds "
+                f"are {self.space.bounds.tolist()}."
             )
-        return x, next((seed for seed, at in pending.items() if at == row), None)
+        if waiting := [number for number, at in log.pending.items() if at == row]:
+            return log.runs[min(waiting)]
+        return self._at(Run.of(UNKNOWN, number=len(log.runs)), x, exact)

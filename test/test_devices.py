@@ -83,6 +83,6 @@ def test_auto_moves_the_work_to_cuda_and_not_the_results(monkeypatch):
     monkeypatch.setattr(devices, "CUDA_PAYS_FROM", 14)
     optimizer = RiskAverseOptimizer(SINE_BOUNDS, device="auto")
     runs = drive(optimizer, sine, 40)
-    assert optimizer.history.X.is_cuda and not any(run.x.is_cuda for run in runs)
+    assert optimizer.log.X.is_cuda and not any(run.x.is_cuda for run in runs)
     assert not any(t.is_cuda for t in tensors_in(optimizer.__getstate__()))
     assert optimizer.recommend().x.item() == pytest.approx(0.25, abs=0.15)

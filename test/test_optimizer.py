@@ -67,7 +67,7 @@ def test_float32_points_come_back_as_the_pending_run():
         assert x.dtype == torch.float32
         assert x.item() == pytest.approx(expected.x.item(), abs=1e-3)
         single.tell(x, torch.tensor(sine(x, expected.seed)))
-    assert not single.history.pending
+    assert not single.log.pending
 
 
 def test_minimising_is_the_mirror_image():
@@ -197,7 +197,7 @@ def test_sixteen_asks_then_results_out_of_order(before):
     assert len({round(x, 2) for x in xs(batch)}) >= 4
     for run in reversed(batch):
         optimizer.tell(run, sine(run.x, run.seed))
-    assert optimizer.history.finished == before + 16 and not optimizer.history.pending
+    assert optimizer.log.finished == before + 16 and not optimizer.log.pending
 
 
 def test_a_cancelled_run_is_no_evidence():
@@ -206,7 +206,7 @@ def test_a_cancelled_run_is_no_evidence():
     before = optimizer.recommend()
     optimizer.cancel(optimizer.ask_run())
     assert optimizer.recommend().score == before.score
-    assert not optimizer.history.pending
+    assert not optimizer.log.pending
 
 
 @pytest.mark.parametrize("policy", [None, ERAHBO()])
@@ -223,11 +223,13 @@ def test_fits_that_break_warn_once_and_the_search_goes_on(monkeypatch):
     optimizer = RiskAverseOptimizer(SINE_BOUNDS)
     drive(optimizer, sine, 20)
     optimizer.ask()
-    theta = optimizer.state["fits"]["objective"]["theta"]
+    theta = optimizer.log.state["fits"]["objective"]["theta"]
     monkeypatch.setattr(core, "log_density", lambda K, r: K.sum() * torch.nan)
     with pytest.warns(FitWarning) as caught:
         drive(optimizer, sine, 25)
-    assert len(caught) == 1 and optimizer.state["fits"]["objective"]["theta"] == theta
+    assert (
+        len(caught) == 1 and optimizer.log.state["fits"]["objective"]["theta"] == theta
+    )
 
 
 def test_a_copy_makes_the_same_choices_and_global_randomness_is_untouched():
@@ -271,9 +273,8 @@ def test_no_tensor_is_made_on_the_default_device():
 )
 def test_bad_input_is_named_and_changes_nothing(call, named):
     def snapshot():
-        history = optimizer.history
-        parts = optimizer.state, history.X.tolist(), history.results, history.pending
-        return copy.deepcopy(parts)
+        log = optimizer.log
+        return copy.deepcopy((log.state, log.X.tolist(), log.pending)), repr(log.runs)
 
     optimizer = told({0.3: [1.0]})
     run = optimizer.ask_run()
@@ -315,7 +316,7 @@ def test_a_loss_that_blows_up_does_not_drown_the_others(blown_up):
 def test_float32_bounds_far_from_zero():
     optimizer = RiskAverseOptimizer(torch.tensor([[1e4], [1e4 + 1]]))
     drive(optimizer, lambda x, seed: noise(seed), 15)
-    assert not optimizer.history.pending
+    assert not optimizer.log.pending
 
 
 def test_inactive_dimensions_do_not_tell_configurations_apart():

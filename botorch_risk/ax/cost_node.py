@@ -11,7 +11,10 @@ from typing import Any
 import torch
 from ax.core.generator_run import GeneratorRun
 from ax.exceptions.core import OptimizationComplete
-from ax.generation_strategy.transition_criterion import TransitionCriterion
+from ax.generation_strategy.transition_criterion import (
+    PausingCriterion,
+    TransitionCriterion,
+)
 
 from botorch_risk.ax.node import AdaptiveReplicationNode
 from botorch_risk.core.errors import BudgetSpentError, InputError
@@ -45,6 +48,7 @@ class CostAwareNode(AdaptiveReplicationNode):
         device: As in `AdaptiveReplicationNode`.
         name: The node's name in its strategy.
         transition_criteria: When to hand over to another node.
+        pausing_criteria: When to wait for results, such as `MaxGenerationParallelism`.
 
     Example:
         >>> CostAwareNode(max_steps=100_000, seconds=3600).plug_into(client)
@@ -63,6 +67,7 @@ class CostAwareNode(AdaptiveReplicationNode):
         device: str = "cpu",
         name: str = "CostAware",
         transition_criteria: Sequence[TransitionCriterion] | None = None,
+        pausing_criteria: Sequence[PausingCriterion] | None = None,
     ) -> None:
         check_limits(max_steps, seconds)
         if max_steps is None and seconds is None:
@@ -80,6 +85,7 @@ class CostAwareNode(AdaptiveReplicationNode):
             device=device,
             name=name,
             transition_criteria=transition_criteria,
+            pausing_criteria=pausing_criteria,
         )
 
     def gen(self, **keywords: Any) -> GeneratorRun:
@@ -94,13 +100,13 @@ class CostAwareNode(AdaptiveReplicationNode):
         Ax would drop a whole batch whose last trial did not.
         """
         limit = super().new_trial_limit(raise_generation_errors)
-        if self.seconds is None:
+        if self.seconds is None or limit == 0:
             return limit
         optimizer = self.read(self.experiment).optimizer
         costs, full = optimizer.evidence.costs, optimizer.problem.full_length
         if (left := costs.left()) == math.inf:
             return limit
-        X = torch.cat([optimizer.space.sample(256, self.seed), optimizer.history.X])
+        X = torch.cat([optimizer.space.sample(256, self.seed), optimizer.log.X])
         fitting = int(left / costs.expected(X, [full]).max())
         if fitting < _REHEARSED:
             rehearsal, fitting = copy.deepcopy(optimizer), 0

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import is_dataclass
-from functools import partial
 from typing import Any, NoReturn
 
 from ax.api.client import Client
@@ -15,30 +13,44 @@ from ax.core.data import Data
 from ax.core.experiment import Experiment
 from ax.core.generator_run import GeneratorRun
 from ax.core.observation import ObservationFeatures
-from ax.generation_strategy.external_generation_node import ExternalGenerationNode
 from ax.generation_strategy.generation_strategy import GenerationStrategy
-from ax.generation_strategy.transition_criterion import TransitionCriterion
+from ax.generation_strategy.transition_criterion import (
+    PausingCriterion,
+    TransitionCriterion,
+)
 
+from botorch_risk.ax import private
 from botorch_risk.ax.metadata import to_metadata
+from botorch_risk.ax.outcomes import Objective
 from botorch_risk.ax.predictions import RiskAdapter, best_arm_predictions
-from botorch_risk.ax.reading import Reading
+from botorch_risk.ax.reader import TrialReader
+from botorch_risk.ax.spaces import named_space_of
 from botorch_risk.core.devices import check_device
-from botorch_risk.core.errors import InputError, RiskError, UnsupportedError
+from botorch_risk.core.errors import RiskError, UnsupportedError
 from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure
-from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.policies import Policy, policy_or_default
 from botorch_risk.policies.problem import check_settings
+from botorch_risk.storage.settings import check_storable
+
+_SETTINGS = (
+    "risk",
+    "policy",
+    "seed",
+    "failure_value",
+    "max_steps",
+    "seconds",
+    "device",
+)
 
 
 class _Cache:
     """Work kept while the experiment stays the same; never copied or compared."""
 
     def __init__(self) -> None:
-        self.key: Any = None
-        self.frame: Any = None
-        self.experiment: Experiment | None = None
+        self.statuses: Any = None
+        self.definition: Any = None
         self.data: Data | None = None
-        self.reading: Reading | None = None
+        self.reader: TrialReader | None = None
         self.adapter: RiskAdapter | None = None
 
     def __eq__(self, other: object) -> bool:
@@ -48,7 +60,15 @@ class _Cache:
         return _Cache, ()
 
 
-class AdaptiveReplicationNode(ExternalGenerationNode):
+def check_supported(experiment: Experiment | None) -> None:
+    """Refuse an experiment that our nodes cannot serve, as far as it is configured."""
+    if experiment is not None:
+        named_space_of(experiment.search_space).space.sample(1, 0)
+        if experiment.optimization_config is not None:
+            Objective(experiment)
+
+
+class AdaptiveReplicationNode(private.NodeHooks):
     """Chooses, for each trial, a new configuration or another seed of an old one.
 
     One trial is one training run; `run_spec` gives its seed. The node uses every
@@ -63,6 +83,7 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
         device: Where to compute: "cpu", "cuda", or "auto" for CUDA where it pays.
         name: The node's name in its strategy.
         transition_criteria: When to hand over to another node.
+        pausing_criteria: When to wait for results, such as `MaxGenerationParallelism`.
 
     Example:
         >>> node = AdaptiveReplicationNode(risk=MeanDownside(1.0), seed=0)
@@ -84,6 +105,7 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
         device: str = "cpu",
         name: str = "AdaptiveReplication",
         transition_criteria: Sequence[TransitionCriterion] | None = None,
+        pausing_criteria: Sequence[PausingCriterion] | None = None,
     ) -> None:
         check_settings(risk, failure_value, seed)
         # Deduplication would turn replicates into Sobol points.
@@ -92,10 +114,8 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
         )
         self.risk, self.policy = risk, policy_or_default(policy)
         self.policy.check(self.max_steps)
-        if not (is_dataclass(self.risk) and is_dataclass(self.policy)):
-            raise InputError(
-                "A risk measure or policy must be a dataclass to be stored."
-            )
+        check_storable(self.risk, self.policy)
+        self.pause_by(pausing_criteria)
         self.device: str | None = check_device(device)
         self.seed: int = int(seed)
         self.failure_value: float | None = failure_value
@@ -103,53 +123,45 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
         self._cache: _Cache = _Cache()
 
     def plug_into(self, client: Any) -> None:
-        """Make this node the whole strategy of a `Client` or of an `AxClient`."""
+        """Make this node the whole strategy of a `Client` or of an `AxClient`.
+
+        An experiment that it cannot serve is refused, and the client stays as it was.
+        """
+        check_supported(private.parts_of(client)[0])
         strategy = GenerationStrategy(nodes=[self])
         if isinstance(client, Client):
             client.set_generation_strategy(strategy)
-        else:  # AxClient has no call for this.
-            strategy.experiment = client.experiment
-            client._generation_strategy = strategy
-            client._save_generation_strategy_to_db_if_possible(strategy)
+        else:
+            private.set_strategy(client, strategy)
 
-    def read(self, experiment: Experiment, data: Data | None = None) -> Reading:
+    def read(self, experiment: Experiment, data: Data | None = None) -> TrialReader:
         """The experiment as it stands now."""
         data = experiment.lookup_data() if data is None else data
-        settings: dict[str, Any] = {
-            "risk": self.risk,
-            "policy": self.policy,
-            "seed": self.seed,
-            "failure_value": self.failure_value,
-            "max_steps": self.max_steps,
-            "seconds": self.seconds,
-            "device": self.device,
-        }
-        space = experiment.search_space
-        frame = (
+        settings = {name: getattr(self, name) for name in _SETTINGS}
+        space, cache = experiment.search_space, self._cache
+        definition = (
             settings,
             self.cost_metric,
             repr((space, space.backfill_values(), experiment.optimization_config)),
         )
-        key = [
+        statuses = [
             (t.status, len(t.arms), len(t.abandoned_arms))
             if isinstance(t, BatchTrial)
             else t.status
             for t in experiment.trials.values()
         ]
-        cache = self._cache
-        reading = (
-            cache.reading
-            if cache.experiment is experiment and cache.frame == frame
-            else None
-        )
-        if reading is None or cache.data is not data or cache.key != key:
-            make_optimizer = partial(RiskAverseOptimizer, **settings)
-            reading = Reading(
-                experiment, data, make_optimizer, self.cost_metric, reading
-            )
-            cache.reading, cache.frame, cache.experiment = reading, frame, experiment
-            cache.key, cache.data, cache.adapter = key, data, None
-        return reading
+        reader = cache.reader
+        if (
+            not reader
+            or reader.experiment is not experiment
+            or cache.definition != definition
+        ):
+            reader = TrialReader(experiment, settings, self.cost_metric)
+            cache.reader, cache.definition, cache.data = reader, definition, None
+        if cache.data is not data or cache.statuses != statuses:
+            reader.update(data)
+            cache.statuses, cache.data, cache.adapter = statuses, data, None
+        return reader
 
     def gen(
         self,
@@ -171,46 +183,43 @@ class AdaptiveReplicationNode(ExternalGenerationNode):
         features = experiment.search_space.get_disabled_parameter_fixed_features(
             gs_gen_kwargs.get("fixed_features")
         )
-        reading = self._cache.reading if skip_fit else None
-        fresh = reading is None
-        reading = reading or self.read(experiment, data)
-        self._cache.key = None  # From here on it holds runs that have no trial yet.
-        if fresh:
+        reader = self._cache.reader if skip_fit else None
+        if reader is None:
+            reader = self.read(experiment, data)
             for pending in next(iter((pending_observations or {}).values()), []):
                 if pending.trial_index is None:
-                    reading.expect(pending.parameters)
-        run, parameters = reading.ask(features.parameters if features else {})
+                    reader.expect(pending.parameters)
+        self._cache.data = None  # From here on it holds runs that have no trial yet.
+        known = experiment.search_space.parameters
+        run = reader.optimizer.ask_run(
+            {
+                name: known[name].cast(value)
+                if name in known and known[name].is_valid_type(value)
+                else value
+                for name, value in (features.parameters if features else {}).items()
+            }
+        )
         return GeneratorRun(
-            arms=[Arm(parameters)],
-            best_arm_predictions=best_arm_predictions(reading, experiment),
+            arms=[Arm(run.parameters)],
+            best_arm_predictions=best_arm_predictions(reader),
             gen_time=time.monotonic() - start,
             generator_key=self.name,
             generation_node_name=self.name,
-            gen_metadata=to_metadata(
-                run, self.max_steps, reading.setting, reading.optimizer.state
-            ),
+            gen_metadata=to_metadata(run, self.max_steps),
         )
 
-    @property
-    def _fitted_adapter(self) -> RiskAdapter | None:  # type: ignore[override]
-        """An adapter on the experiment as it stands, once a run has succeeded.
-
-        Ax fetches this just before it reads the best arm from the last trial, and it
-        falls back on the luckiest run where that trial names none, as an attached one
-        does not. So the last trial's best arm is brought up to date here.
-        """
-        strategy = self._generation_strategy
-        if strategy is None or strategy._experiment is None:
-            return None
-        experiment = strategy.experiment
+    def adapter(self, experiment: Experiment) -> RiskAdapter | None:
+        # Ax fetches this just before it reads the best arm from the last trial, and it
+        # falls back on the luckiest run where that trial names none, as an attached one
+        # does not. So the last trial's best arm is brought up to date here.
         try:
-            reading = self.read(experiment)
+            reader = self.read(experiment)
         except RiskError:  # Ax also comes here while saving, which must always work.
             return None
-        if self._cache.adapter is None and reading.optimizer.evidence.succeeded.any():
-            self._cache.adapter = RiskAdapter(experiment, reading)
+        if self._cache.adapter is None and reader.optimizer.evidence.succeeded.any():
+            self._cache.adapter = RiskAdapter(reader)
             for run in experiment.trials[max(experiment.trials)].generator_runs[:1]:
-                run._best_arm_predictions = best_arm_predictions(reading, experiment)
+                private.set_best_arm(run, best_arm_predictions(reader))
         return self._cache.adapter
 
     def update_generator_state(self, experiment: Experiment, data: Data) -> None:

@@ -1,78 +1,61 @@
-"""An experiment's optimization config and data, as the results of runs."""
+"""An experiment's objective and constraints, and what its trials have reported."""
 
 from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import compress
+from collections.abc import Mapping
 from statistics import fmean
 from typing import Any
 
 import pandas as pd
-from ax.core.data import Data, DataRow
+from ax.core.data import Data
 from ax.core.experiment import Experiment
 from ax.core.outcome_constraint import OutcomeConstraint
 from ax.core.types import ComparisonOp
 
+from botorch_risk.ax.private import rows_of
+from botorch_risk.core.curves import usable
 from botorch_risk.core.errors import InputError, UnsupportedError
-from botorch_risk.core.runs import usable
-from botorch_risk.policies.history import Result
+from botorch_risk.core.formulas import Linear
+from botorch_risk.core.log import as_stored
 
-# The mean and SEM of each metric of one run, by metric signature.
-Metrics = Mapping[str, tuple[float, float]]
-# The objective of one run by step, in order. A value without a step has infinity.
-Points = dict[float, float]
+# What one run reported: by metric and step, the mean and SEM. No step is infinity.
+Reported = dict[str, dict[float, tuple[Any, Any]]]
 
 
-def final_metrics(data: Data) -> dict[tuple[int, str], Metrics]:
-    """The last value of each metric, by trial and arm. One without a step is last."""
-    last: dict[tuple[int, str, str], tuple[float, DataRow]] = {}
-    for step, row in _rows(data):
-        key = row.trial_index, row.arm_name, row.metric_signature
-        if key not in last or step >= last[key][0]:
-            last[key] = step, row
-    final: dict[tuple[int, str], dict[str, tuple[float, float]]] = defaultdict(dict)
-    for (trial, arm, metric), (_, row) in last.items():
-        sem = _number(row.se)
-        sem = _as_stored(sem) if math.isfinite(sem) else 0.0
-        final[trial, arm][metric] = _as_stored(_number(row.mean)), sem
-    return dict(final)
+def reported_by_run(data: Data) -> dict[tuple[int, str], Reported]:
+    """By trial and arm."""
+    runs: dict[tuple[int, str], Reported] = defaultdict(dict)
+    for row in rows_of(data):
+        step = math.inf if math.isnan(step := _number(row.step)) else step
+        metric = runs[row.trial_index, row.arm_name].setdefault(
+            row.metric_signature, {}
+        )
+        metric[step] = row.mean, row.se
+    return runs
 
 
-def _rows(data: Data) -> Iterator[tuple[float, DataRow]]:
-    """Each row with its step, or infinity. Ax's DataFrame takes far longer to build."""
-    for row in data._data_rows:
-        step = _number(row.step)
-        yield math.inf if math.isnan(step) else step, row
+def last_values(reported: Reported) -> dict[str, float]:
+    return {name: _number(at[max(at)][0]) for name, at in reported.items()}
 
 
 def _number(value: Any) -> float:
-    return math.nan if value is None or value is pd.NA else float(value)
+    return math.nan if value is None or value is pd.NA else usable(float(value))
 
 
-def _as_stored(value: float) -> float:
-    """Round as Ax's stores do, so that a reloaded study sees the same numbers.
-
-    Small values would lose too much, and stay as they are.
-    """
-    return round(value, 10) if abs(value) > 1e-4 else value
-
-
-class Outcomes:
-    """Turns the metrics of a run into its objective and constraint values.
+class Objective:
+    """An experiment's objective, as a weighted sum of metrics.
 
     A single metric keeps its own sign, and is minimised if its weight is negative.
     A scalarised objective is the value of its expression, which is maximised.
 
     Attributes:
-        weights: The objective's weight of each metric, by signature.
+        weights: The weight of each metric, by signature.
         maximize: Whether high values of that weighted sum are good.
     """
 
-    def __init__(
-        self, experiment: Experiment, final: Mapping[tuple[int, str], Metrics]
-    ) -> None:
+    def __init__(self, experiment: Experiment) -> None:
         config = experiment.optimization_config
         if config is None:
             raise InputError("The experiment has no objective; configure one first.")
@@ -83,74 +66,60 @@ class Outcomes:
             )
         if config.pruning_target_parameterization is not None:
             raise UnsupportedError("Pruning towards a target is not supported.")
-        self.weights = dict(sorted(config.objective.metric_weights))
-        self.maximize = len(self.weights) > 1 or min(self.weights.values()) > 0
-        if not self.maximize:
-            self.weights = {name: -weight for name, weight in self.weights.items()}
-        self.constraints = [
-            _as_slack(constraint, experiment, final)
-            for constraint in sorted(config.outcome_constraints, key=str)
-        ]
+        weights = sorted(config.objective.metric_weights)
+        self.maximize = len(weights) > 1 or weights[0][1] > 0
+        self.weights = {n: float(w if self.maximize else -w) for n, w in weights}
 
-    def missing(self, metrics: Metrics, constraints: bool = False) -> list[str]:
-        """The metrics of the objective, or of the constraints, that a run lacks."""
-        sums = [w for w, _ in self.constraints] if constraints else [self.weights]
-        return [name for weights in sums for name in weights if name not in metrics]
+    def value(self, metrics: Mapping[str, float]) -> float:
+        """NaN if a metric is missing. A sum is the same once Ax has stored it."""
+        if list(self.weights.values()) != [1]:
+            metrics = {name: as_stored(value) for name, value in metrics.items()}
+        return usable(Linear(self.weights)(metrics))
 
-    def curves(self, data: Data) -> dict[tuple[int, str], Points]:
-        """The objective at each step that has all its metrics, by trial and arm."""
-        if not data.has_step_column:
-            return {}
-        at: dict[tuple[int, str], dict[float, dict[str, Any]]] = defaultdict(dict)
-        for step, row in _rows(data):
-            if row.metric_signature in self.weights:
-                metrics = at[row.trial_index, row.arm_name].setdefault(step, {})
-                metrics[row.metric_signature] = _as_stored(_number(row.mean)), 0.0
+    def variance(self, reported: Reported) -> float:
+        """Of the measurement of the last value, as far as SEMs were given."""
+        sems = (
+            (w, reported[name][max(reported[name])][1])
+            for name, w in self.weights.items()
+        )
+        terms = (weight * as_stored(_number(sem)) for weight, sem in sems)
+        return sum(term**2 for term in terms if not math.isnan(term))
+
+    def points(self, reported: Reported) -> dict[float, float]:
+        """The objective at each step that has all its metrics, in order."""
+        series = {name: reported.get(name, {}) for name in self.weights}
         return {
-            run: {
-                step: _weighted_sum(self.weights, steps[step])
-                for step in sorted(steps)
-                if step >= 0 and not self.missing(steps[step])
-            }
-            for run, steps in at.items()
+            step: self.value(
+                {name: _number(at[step][0]) for name, at in series.items()}
+            )
+            for step in sorted(set.intersection(*map(set, series.values())))
+            if step >= 0
         }
 
-    def result(self, metrics: Metrics, seed: int | None) -> Result:
-        """The result of a run; it failed if a value that counts is not finite."""
-        value = _weighted_sum(self.weights, metrics)
-        slacks = tuple(
-            _weighted_sum(weights, metrics) - bound
-            for weights, bound in self.constraints
-        )
-        reported = [
-            all(n in metrics for n in weights) for weights, _ in self.constraints
-        ]
-        if any(map(math.isnan, [value, *compress(slacks, reported)])):
-            return Result(math.nan, seed, slacks)
-        known = sum((w * metrics[name][1]) ** 2 for name, w in self.weights.items())
-        return Result(value, seed, slacks, known)
+
+def constraints_of(
+    experiment: Experiment, runs: Mapping[tuple[int, str], Reported]
+) -> list[Linear]:
+    """The outcome constraints, with relative ones made absolute."""
+    given = getattr(experiment.optimization_config, "outcome_constraints", ())
+    return [_linear(constraint, experiment, runs) for constraint in given]
 
 
-def _weighted_sum(weights: Mapping[str, float], metrics: Metrics) -> float:
-    total = sum(w * metrics.get(name, (math.nan,))[0] for name, w in weights.items())
-    return usable(total)
-
-
-def _as_slack(
+def _linear(
     constraint: OutcomeConstraint,
     experiment: Experiment,
-    final: Mapping[tuple[int, str], Metrics],
-) -> tuple[dict[str, float], float]:
-    """A constraint as `weighted sum <= bound`."""
-    weights, bound = dict(constraint.metric_weights), constraint.bound
+    runs: Mapping[tuple[int, str], Reported],
+) -> Linear:
+    total = Linear({n: float(w) for n, w in sorted(constraint.metric_weights)})
+    bound = float(constraint.bound)
     if constraint.relative:
         name = experiment.status_quo.name if experiment.status_quo else None
-        baseline: Sequence[float] = [
-            value
-            for (trial, arm), metrics in final.items()
+        baseline = [
+            as_stored(value)
+            for (trial, arm), reported in runs.items()
             if arm == name
             and experiment.trials[trial].status.is_completed
-            and not math.isnan(value := _weighted_sum(weights, metrics))
+            and not math.isnan(value := total(last_values(reported)))
         ]
         if not baseline:
             raise InputError(
@@ -159,4 +128,4 @@ def _as_slack(
             )
         bound = fmean(baseline) + abs(fmean(baseline)) * bound / 100
     sign = 1 if constraint.op is ComparisonOp.LEQ else -1
-    return {name: sign * weight for name, weight in weights.items()}, sign * bound
+    return Linear({}).plus(Linear(total.weights, -bound), sign)

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
-from ax.api.client import Client
 from ax.core.experiment import Experiment
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 
-from botorch_risk.ax.metadata import store_spec, stored_spec, unused_seed
+from botorch_risk.ax.metadata import store_spec, stored_spec
 from botorch_risk.ax.node import AdaptiveReplicationNode
+from botorch_risk.ax.private import nodes_of, parts_of
 from botorch_risk.core.errors import InputError
 from botorch_risk.core.recommendation import Recommendation
 from botorch_risk.core.risk import RiskMeasure
-from botorch_risk.core.runs import RunSpec
+from botorch_risk.core.runs import RunSpec, run_seed
 
 
 def run_spec(client: Any, trial_index: int) -> RunSpec:
@@ -36,7 +36,8 @@ def run_spec(client: Any, trial_index: int) -> RunSpec:
         index < trial_index and any(arm.name in names for arm in other.arms)
         for index, other in experiment.trials.items()
     )
-    seed = unused_seed(experiment, node.seed, trial_index)
+    taken = {spec.seed for t in experiment.trials.values() if (spec := stored_spec(t))}
+    seed = run_seed(node.seed, trial_index, taken)
     spec = RunSpec(
         seed, earlier, node.max_steps, f"external: {trial.generation_method_str}"
     )
@@ -57,19 +58,12 @@ def recommend(client: Any, risk: RiskMeasure | None = None) -> Recommendation:
         NoRecommendationError: If there is none; the message says why.
     """
     experiment, node = experiment_and_node(client)
-    return node.read(experiment).recommend(risk)[0]
+    return node.read(experiment).optimizer.recommend(risk)
 
 
 def experiment_and_node(client: Any) -> tuple[Experiment, AdaptiveReplicationNode]:
     """A client's experiment, and its strategy's `node_of`."""
-    if isinstance(client, Client):
-        experiment = client._maybe_experiment
-        strategy = client._maybe_generation_strategy
-    elif isinstance(client, GenerationStrategy):
-        experiment, strategy = client._experiment, client
-    else:  # AxClient, by its attributes: Ax 1.4 removes the class.
-        experiment = getattr(client, "_experiment", None)
-        strategy = getattr(client, "_generation_strategy", None)
+    experiment, strategy = parts_of(client)
     if not isinstance(experiment, Experiment):
         raise InputError(
             f"Expected an Ax client with an experiment, got a {type(client).__name__} "
@@ -80,6 +74,6 @@ def experiment_and_node(client: Any) -> tuple[Experiment, AdaptiveReplicationNod
 
 def node_of(strategy: GenerationStrategy | None) -> AdaptiveReplicationNode:
     """The current or else the last of our nodes in a strategy, or a default one."""
-    nodes = [*strategy._nodes, strategy.current_node] if strategy is not None else []
+    nodes = [*nodes_of(strategy), strategy.current_node] if strategy is not None else []
     ours = [node for node in nodes if isinstance(node, AdaptiveReplicationNode)]
     return ours[-1] if ours else AdaptiveReplicationNode()

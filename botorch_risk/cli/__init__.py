@@ -26,7 +26,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     for name, (purpose, add_options, _) in _COMMANDS.items():
         add_options(commands.add_parser(name, help=purpose))
     arguments = parser.parse_args(argv)
-    logging.disable(logging.INFO)  # Ax logs even as it is imported.
+    if getattr(arguments, "verbose", False):
+        logger = logging.getLogger("botorch_risk")
+        logger.addHandler(logging.StreamHandler())
+        logger.setLevel(logging.INFO)
+    else:
+        logging.disable(logging.INFO)  # Ax logs even as it is imported.
     try:
         return _COMMANDS[arguments.command][2](arguments)
     except (RiskError, ImportError, OSError) as error:

@@ -62,6 +62,11 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         ("--set", "NAME=VALUE", "hold a parameter fixed"),
         ("--range", "NAME=LOW:HIGH[:log]", "search a range, of integers if both are"),
         ("--choice", "NAME=A,B,...", "search among values"),
+        (
+            "--former",
+            "NAME=VALUE",
+            "the value that stored runs had for a new parameter",
+        ),
     ):
         add(
             flag,
@@ -76,6 +81,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
     add("--scheduler", metavar="ADDRESS", help="train on the Dask cluster there")
     add("--timeout", type=float, help="the seconds after which a run is stopped")
     add("--storage", type=Path, help="the study's file (named after these options)")
+    add("--accept-changes", action="store_true", help="resume with another learner")
+    add("--verbose", action="store_true", help="log each decision and result")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -115,6 +122,8 @@ def run(arguments: argparse.Namespace) -> int:
             executor=executor,
             timeout=arguments.timeout,
             storage=storage,
+            accept_changes=arguments.accept_changes,
+            former={name: values.literal(text) for name, text in arguments.former},
         )
     if study.interrupted:
         return INTERRUPTED

@@ -37,6 +37,10 @@ class WorkerError(RiskError):
     """Runs cannot be carried out, through no fault of their configurations."""
 
 
+class OutageError(WorkerError, NoRecommendationError):
+    """Runs fail even where they had succeeded, so the cause lies outside the study."""
+
+
 class FitWarning(UserWarning):
     """A fit broke down, and the last good hyperparameters stay in use."""
 

@@ -1,23 +1,30 @@
-"""What is asked and told: a run and its outcome."""
+"""The record of a run, from its suggestion to the study's file."""
 
 from __future__ import annotations
 
 import math
 import zlib
-from collections.abc import Container, Sequence
-from dataclasses import dataclass
-from itertools import count, pairwise
-from typing import Any
+from collections.abc import Container, Mapping
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
+from itertools import count
+from typing import Any, Literal, TypeVar
 
 import torch
 from torch import Tensor
 
-from botorch_risk.core.errors import InputError, check_number
+from botorch_risk.core.curves import SECONDS, VALUE, Curve, usable
 
+Status = Literal["pending", "finished", "stopped", "failed", "lost"]
+Purpose = Literal["search", "baseline", "confirmation"]
+T = TypeVar("T", int, float)
 
-def usable(value: float) -> float:
-    """`value`, or NaN if it is not finite or so large that its powers would not be."""
-    return value if abs(value) < 1e50 else math.nan
+# The reasons of a run that checks the winner, and of one that was brought in.
+CONFIRM, EARLIER = "confirm", "earlier"
+DIVERGED = "The run diverged: its outcome is not finite."
+# Learners round a length to their own unit; lengths this close count as equal.
+ROUNDING = 0.02
+_NEARLY = 0.9
+_NO_POINT = torch.zeros(0, device="cpu")
 
 
 def run_seed(study_seed: int, number: int, taken: Container[int | None] = ()) -> int:
@@ -48,71 +55,154 @@ class RunSpec:
     reason: str
 
 
+# Of a run that came from elsewhere with no word of how it was made.
+UNKNOWN = RunSpec(None, 0, None, "external")  # type: ignore[arg-type]
+
+
+def cause_of(error: str) -> str:
+    """The last line of a traceback, cut short."""
+    return (error.strip().splitlines() or [""])[-1][:250]
+
+
+def short_length(steps: T | None, max_steps: int | None) -> T | None:
+    """`steps`, if a run of that length stops short of the full one."""
+    if steps is None or max_steps is None or steps >= max_steps * (1 - ROUNDING):
+        return None
+    return steps
+
+
 @dataclass(frozen=True, eq=False)
 class Run(RunSpec):
-    """A `RunSpec` with its configuration `x`, of shape `d`."""
+    """A `RunSpec` with its configuration and, once it has ended, its result.
 
-    x: Tensor
-
-
-@dataclass(frozen=True)
-class Curve:
-    """The learning curve of one run.
-
-    Args:
-        steps: Increasing training steps at which the learner was evaluated.
-        values: The outcome at each step. NaN before the end is a gap; a last
-            value that is not finite means that the run diverged.
-        seconds: How long the run took, if the learner timed itself.
-        elapsed: The seconds that had passed at each step, if it noted them. Only
-            the benchmarks' recorder reads these.
+    Attributes:
+        x: The configuration, of shape `d`.
+        number: Its place in the study's log.
+        trial: Its Ax trial, where that is not its number.
+        parameters: The configuration by name, in a space that has names.
+        purpose: "search", "baseline" or "confirmation", which the search does not see.
+        task: What it trains on, where there are several tasks.
+        status: "pending", "finished", "stopped" (early, by the tuner), "failed", or
+            "lost" (ended with no result, through no fault of its own).
+        void: Whether it is lost to an outage, so that the study goes on as if it had
+            never been asked for.
+        value: Its outcome; NaN if it has none.
+        variance: The variance of the measurement of `value`, if reported.
+        reached: The steps that it trained, if fewer than the full length.
+        curve: Its learning curve, if known.
+        metrics: Its side metrics.
+        seconds: What it cost, if known.
+        error: The traceback or other cause, if it failed.
+        cutoffs: How often it was cut off, by cause.
+        state: What the optimizer knew on choosing it, besides the runs, as JSON.
     """
 
-    steps: Sequence[float]
-    values: Sequence[float]
+    x: Tensor = field(default=_NO_POINT)
+    _: KW_ONLY
+    number: int = 0
+    trial: int | None = None
+    parameters: dict[str, Any] = field(default_factory=dict)
+    purpose: Purpose = "search"
+    task: str | None = None
+    status: Status = "pending"
+    void: bool = False
+    value: float = math.nan
+    variance: float = 0.0
+    reached: float | None = None
+    curve: Curve | None = field(default=None, repr=False)
+    metrics: dict[str, float] = field(default_factory=dict)
     seconds: float | None = None
-    elapsed: Sequence[float] | None = None
+    error: str | None = field(default=None, repr=False)
+    cutoffs: dict[str, int] = field(default_factory=dict, repr=False)
+    state: dict[str, Any] | None = field(default=None, repr=False)
 
-    def __post_init__(self) -> None:
-        try:
-            steps = tuple(map(float, self.steps))
-            values = tuple(map(float, self.values))
-        except (TypeError, ValueError) as error:
-            raise InputError(f"A curve is two sequences of numbers: {error}") from None
-        if not steps or len(steps) != len(values):
-            raise InputError(
-                "A curve needs one value for each step, and at least one; "
-                f"got {len(steps)} steps and {len(values)} values."
-            )
-        if not all(a < b for a, b in pairwise((*steps, math.inf))) or steps[0] < 0:
-            raise InputError("A curve's steps must be finite, increasing and >= 0.")
-        if self.seconds is not None:
-            check_number("seconds", self.seconds, minimum=0)
-        if self.elapsed is not None:
-            elapsed = tuple(check_number("elapsed", t, minimum=0) for t in self.elapsed)
-            if len(elapsed) != len(steps) or list(elapsed) != sorted(elapsed):
-                raise InputError("elapsed needs one time for each step, in order.")
-            object.__setattr__(self, "elapsed", elapsed)
-        object.__setattr__(self, "steps", steps)
-        object.__setattr__(self, "values", values)
+    @classmethod
+    def of(cls, spec: RunSpec, **facts: Any) -> Run:
+        """The record of a run with that spec."""
+        purpose: Purpose = "confirmation" if spec.reason == CONFIRM else "search"
+        return cls(**vars(spec), purpose=purpose, **facts)
 
     @property
-    def final(self) -> float:
-        """The run's outcome: the last value, or NaN if the run diverged."""
-        return usable(self.values[-1])
+    def spec(self) -> RunSpec:
+        return RunSpec(*(getattr(self, part.name) for part in fields(RunSpec)))
 
+    @property
+    def label(self) -> int:
+        return self.number if self.trial is None else self.trial
 
-def outcome_of(result: Any) -> float:
-    """The outcome in a number or a `Curve`; NaN if the run failed."""
-    if isinstance(result, Curve):
-        return result.final
-    try:
-        if isinstance(result, bool) or not hasattr(result, "__float__"):
-            raise TypeError
-        value = torch.as_tensor(result, dtype=torch.float64, device="cpu").item()
-    except (TypeError, ValueError, RuntimeError):
-        raise InputError(
-            "The result of a run must be one number (NaN if it failed) or a Curve, "
-            f"got {result!r:.200}."
-        ) from None
-    return usable(value)
+    @property
+    def final(self) -> bool:
+        """Whether `value` holds at full length. What fails early would fail late."""
+        return self.status == "failed" or (self.has_result and self.reached is None)
+
+    @property
+    def has_result(self) -> bool:
+        return self.status not in ("pending", "lost")
+
+    @property
+    def measured(self) -> dict[str, float]:
+        """Its side metrics, with "value" and "seconds" unless those are among them."""
+        seconds = {} if self.seconds is None else {SECONDS: self.seconds}
+        return {VALUE: self.value} | seconds | self.metrics
+
+    def ended(
+        self,
+        value: float,
+        curve: Curve | None = None,
+        *,
+        max_steps: int | None = None,
+        metrics: Mapping[str, float] | None = None,
+        seconds: float | None = None,
+        error: str | None = None,
+        stopped: bool = False,
+    ) -> Run:
+        """This record with its result, in a study whose full length is `max_steps`.
+
+        A learner may round the length, or count from zero. A curve that ends well
+        before that was cut off, and its last value is no outcome of the length asked.
+        """
+        failed, length = error is not None or math.isnan(value), self.steps
+        if curve is not None and (
+            length is None
+            or stopped
+            or (not failed and curve.steps[-1] + 1 < _NEARLY * length)
+        ):
+            length = max(curve.steps[-1], 1e-9)  # type: ignore[assignment]
+        # A traceback may quote a file name that no encoding can store.
+        cause = (error or DIVERGED).encode(errors="backslashreplace").decode()
+        return replace(
+            self,
+            status="failed" if failed else "stopped" if stopped else "finished",
+            value=math.nan if failed else value,
+            reached=short_length(length, max_steps),
+            curve=curve,
+            metrics=dict(metrics or {}),
+            seconds=curve.seconds if seconds is None and curve else seconds,
+            error=cause if failed else None,
+        )
+
+    def voided(self) -> Run:
+        """This record, as lost to an outage."""
+        return replace(self, status="lost", void=True, value=math.nan)
+
+    def cut_off(self, cause: str, times: int = 1) -> Run:
+        """This record, with more `cutoffs` of a cause."""
+        count = self.cutoffs.get(cause, 0) + times
+        return replace(self, cutoffs=self.cutoffs | {cause: count})
+
+    def points(self, full_length: float) -> tuple[list[float], list[float]]:
+        """The steps and values of the valid points of its curve.
+
+        Unless it failed, the curve is stretched to end at the run's length, which the
+        learner may have rounded.
+        """
+        length, failed = self.reached or full_length, self.status == "failed"
+        if self.curve is None or not self.curve.steps[-1]:
+            return ([], []) if failed else ([length], [self.value])
+        end = length if failed else self.curve.steps[-1]
+        valid = [
+            (step / end * length, value)
+            for step, value in zip(self.curve.steps, self.curve.values, strict=True)
+            if step > 0 and not math.isnan(usable(value))
+        ]
+        return [step for step, _ in valid], [value for _, value in valid]

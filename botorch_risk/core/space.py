@@ -13,7 +13,13 @@ from torch.quasirandom import SobolEngine
 from botorch_risk.core.constraints import LinearConstraint, Polytope
 from botorch_risk.core.devices import moved
 from botorch_risk.core.errors import InputError, check_number
-from botorch_risk.core.tensors import as_bounds, as_double, find_rows, widths
+from botorch_risk.core.tensors import (
+    as_bounds,
+    as_double,
+    find_rows,
+    same_point,
+    widths,
+)
 
 
 class Space:
@@ -109,10 +115,9 @@ class Space:
         for dim, value in values.items():
             x = self.rest.clone()
             x[dim] = self._values(dim, [value])
-            level = self._round(x.clone())[dim]
-            if not torch.isclose(level, x[dim], 2e-7, 1e-9 * float(self.width[dim])):
+            if not same_point(x, level := self._round(x), self.width):
                 raise InputError(f"Dimension {dim} has no level {value!r}.")
-            space.limits[:, dim] = level
+            space.limits[:, dim] = level[dim]
         if self.candidates is not None:
             space.candidates = self.candidates[space.contains(self.candidates)]
         return space
@@ -141,12 +146,12 @@ class Space:
 
     def contains(self, X: Tensor) -> Tensor:
         """Which of `n x d` points lie in the space, up to float32 rounding."""
-        slack = 2e-7 * X.abs() + 1e-9 * self.width
-        near = (self.snap(X) - X).abs() <= slack.minimum(1e-3 * self.width)
-        inside = (near | ~self._active(X)).all(-1) & X.isfinite().all(-1)
+        inside = X.isfinite().all(-1)
+        X = self.resting(X)
+        inside &= same_point(X, self.snap(X), self.width)
         inside &= self.polytope.contains(X, slack=2e-7)
         if self.candidates is not None:
-            inside &= find_rows(self.unit(X), self.unit(self.candidates)) >= 0
+            inside &= find_rows(X, self.candidates, self.bounds) >= 0
         return inside
 
     def sample(self, n: int, seed: int) -> Tensor:

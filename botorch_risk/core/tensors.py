@@ -44,16 +44,26 @@ def widths(bounds: Tensor) -> Tensor:
     return torch.where(width > 0, width, 1.0)
 
 
-def find_rows(U: Tensor, rows: Tensor) -> Tensor:
+def same_point(A: Tensor, B: Tensor, width: Tensor | float = 1.0) -> Tensor:
+    """Whether `... x d` points are one configuration, in a box with sides of `width`.
+
+    They are if they are equal up to float32 rounding. This is the only such rule.
+    """
+    rounding = (2e-7 * A.abs() + 1e-12 * width).clamp_max(1e-3 * width)
+    return ((A - B).abs() <= rounding).all(-1)
+
+
+def find_rows(X: Tensor, rows: Tensor, bounds: Tensor | None = None) -> Tensor:
     """The position in `n x d` rows of each of `... x d` points, or -1.
 
-    Both are in the unit cube, where points closer than 1e-7 count as the same.
+    Both lie in a box with `bounds`, by default the unit cube.
     """
     if not len(rows):
-        return torch.full(U.shape[:-1], -1, device=U.device)
-    U = U.detach()
-    nearest = (U @ rows.T).sub_(rows.square().sum(-1), alpha=0.5).max(-1).indices
-    return torch.where((U - rows[nearest]).abs().amax(-1) < 1e-7, nearest, -1)
+        return torch.full(X.shape[:-1], -1, device=X.device)
+    X, width = X.detach(), 1.0 if bounds is None else widths(bounds)
+    U, V = (X, rows) if bounds is None else ((P - bounds[0]) / width for P in (X, rows))
+    nearest = (U @ V.T).sub_(V.square().sum(-1), alpha=0.5).max(-1).indices
+    return torch.where(same_point(X, rows[nearest], width), nearest, -1)
 
 
 def safe_sqrt(value: Tensor) -> Tensor:

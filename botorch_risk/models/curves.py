@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from botorch_risk.core.curves import Curve
 from botorch_risk.core.errors import InputError
-from botorch_risk.core.runs import Curve
 
 MAX_POINTS = 40  # A longer curve is averaged over this many stretches.
 

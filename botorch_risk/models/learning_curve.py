@@ -10,8 +10,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from botorch_risk.core.curves import Curve
 from botorch_risk.core.errors import InputError, check_integer, check_number
-from botorch_risk.core.runs import Curve
 from botorch_risk.core.tensors import standardisation, widths
 from botorch_risk.models.augmentation import least_certain, well_conditioned
 from botorch_risk.models.base import BoxModule

@@ -13,7 +13,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from botorch_risk.core.tensors import find_rows
+from botorch_risk.core.tensors import find_rows, same_point
 from botorch_risk.models.core import Embedded, Factor, Prior
 from botorch_risk.models.estimator import Estimator, Stage
 from botorch_risk.models.guide import Guide
@@ -141,7 +141,7 @@ class RunPrediction:
 
 @dataclass(frozen=True)
 class ShrunkSolution:
-    """`ShrinkageEstimator` conditioned on data, and expecting runs at the `expected` points.
+    """The estimator conditioned on data, and expecting runs at the `expected` points.
 
     `precision` is the diagonal of `K^-1` and `smoothed` is `v0` and `k0`, at the data.
     """
@@ -169,7 +169,7 @@ class ShrunkSolution:
         nearness = self.gp.nearness(points[0], self.level.points[0])
         pending = crowding = U.new_zeros(U.shape[:-1])
         if len(self.expected):
-            pending = ((U[..., None, :] - self.expected).abs() < 1e-7).all(-1).sum(-1)
+            pending = same_point(U[..., None, :], self.expected).sum(-1)
             nearness, crowding = nearness[..., :n], nearness[..., n:].sum(-1)
         level, row = self.level.marginal_at(points), find_rows(U, self.data.U)
         return self._prediction(

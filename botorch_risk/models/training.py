@@ -7,10 +7,8 @@ from botorch.models.transforms import Normalize
 from torch import Tensor
 
 from botorch_risk.core.errors import InputError, UnsupportedError
+from botorch_risk.core.log import MAX_CONFIGURATIONS
 from botorch_risk.core.tensors import as_bounds
-
-# An exact GP takes cubic time and square memory in the configurations.
-MAX_CONFIGURATIONS = 5000
 
 
 def check_inputs(name: str, X: Tensor) -> Tensor:

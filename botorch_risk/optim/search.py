@@ -50,13 +50,12 @@ def maximize_acquisition(
     """
     usual = _CPU_EFFORT if space.device.type == "cpu" else _GPU_EFFORT
     samples, starts = samples or usual[0], starts or usual[1]
-    barred = None if exclude is None else space.unit(exclude)
 
     def function(X: Tensor) -> Tensor:
         value = acquisition(X[:, None])
-        if barred is None:
+        if exclude is None:
             return value
-        return torch.where(find_rows(space.unit(X), barred) < 0, value, -math.inf)
+        return torch.where(find_rows(X, exclude, space.bounds) < 0, value, -math.inf)
 
     objective = Objective(function, space)
     if space.candidates is not None and len(space.candidates):

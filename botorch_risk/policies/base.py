@@ -9,9 +9,9 @@ from typing import Any
 
 from torch import Tensor
 
+from botorch_risk.core.log import RunLog
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.policies.evidence import Evidence
-from botorch_risk.policies.history import History
 from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.situation import Choice, Situation
 
@@ -29,10 +29,10 @@ class Policy(ABC):
         """Refuse a study that this policy cannot run, with an `InputError`."""
 
     def evidence(
-        self, problem: Problem, history: History, fits: Mapping[str, Any]
+        self, problem: Problem, log: RunLog, fits: Mapping[str, Any]
     ) -> Evidence:
         """The models that this policy decides by."""
-        return Evidence(problem, history, fits)
+        return Evidence(problem, log, fits)
 
     @abstractmethod
     def choose(self, situation: Situation) -> Choice:

@@ -13,6 +13,7 @@ from torch import Tensor
 from botorch_risk.acquisition import LogEIPerEffectiveCost
 from botorch_risk.acquisition.feasibility import log_feasibility
 from botorch_risk.core.errors import InputError, check_integer, check_number
+from botorch_risk.core.log import RunLog
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.core.tensors import with_column
 from botorch_risk.models import CostModel
@@ -20,7 +21,6 @@ from botorch_risk.models.cost import cost_model_named
 from botorch_risk.policies.base import Z_90, Policy
 from botorch_risk.policies.curve_evidence import CurveEvidence
 from botorch_risk.policies.evidence import Evidence
-from botorch_risk.policies.history import History
 from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.situation import Choice, Situation
 
@@ -67,29 +67,29 @@ class BOIL(Policy):
             raise InputError("BOIL chooses training lengths, so it needs max_steps.")
 
     def evidence(
-        self, problem: Problem, history: History, fits: Mapping[str, Any]
+        self, problem: Problem, log: RunLog, fits: Mapping[str, Any]
     ) -> CurveEvidence:
         options = {"max_added": self.max_added, "log_condition": self.log_condition}
         return CurveEvidence(
-            problem, history, fits, cost_model=self.cost_model, curve_options=options
+            problem, log, fits, cost_model=self.cost_model, curve_options=options
         )
 
     def choose(self, situation: Situation) -> Choice:
-        evidence, history = _curves(situation.evidence), situation.history
+        evidence, log = _curves(situation.evidence), situation.log
         full = evidence.problem.full_length
         tenths = (max(1, round(full * i / _LENGTHS)) for i in range(1, _LENGTHS + 1))
         lengths = sorted({t for t in tenths if t >= round(self.min_length * full)})
-        if history.constraint_count:  # Only a full run shows whether they hold.
+        if log.constraints:  # Only a full run shows whether they hold.
             lengths = [full]
         # The design takes the lengths in turn, from both ends.
-        turn = len(history.X) % len(lengths)
+        turn = len(log.X) % len(lengths)
         steps = lengths[turn // 2 if turn % 2 else -1 - turn // 2]
         if choice := situation.spread_out(self.initial, steps):
             return choice
         model, costs = evidence.curves, evidence.costs
         seen = model.train_Z
-        if history.pending:
-            pending = history.under_way(full)
+        if log.pending:
+            pending = log.under_way(full)
             model, seen = model.expecting(pending), torch.cat([seen, pending])
         means = model.mean_joint(seen[:, None])[0][:, 0]
         feasible = log_feasibility(evidence.constraints, seen[:, :-1]) >= math.log(0.5)

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from botorch_risk.core.errors import InputError
+from botorch_risk.core.log import RunLog
 from botorch_risk.core.tensors import with_column
 from botorch_risk.models import CostModel
 from botorch_risk.policies.fits import refit
-from botorch_risk.policies.history import History
 from botorch_risk.policies.problem import Problem
 
 
@@ -38,7 +38,7 @@ class Costs:
 
     Args:
         problem: The study's settings.
-        history: Its runs.
+        log: Its runs.
         kind: The class of the model.
         fits: The study's hyperparameters, which gain the model's.
 
@@ -50,16 +50,15 @@ class Costs:
     def __init__(
         self,
         problem: Problem,
-        history: History,
+        log: RunLog,
         kind: type[CostModel],
         fits: dict[str, Any],
     ) -> None:
-        self.problem, self.history, space = problem, history, problem.space
-        rows, values, steps, seconds = history.columns(
-            "configuration", "value", "steps", "seconds"
-        )
+        self.problem, self.log, space = problem, log, problem.space
+        rows = log.configurations()
+        values, steps, seconds = map(log.column, ("value", "reached", "seconds"))
         steps = steps.nan_to_num(problem.full_length)
-        Z = torch.cat([history.X[rows], steps[:, None]], dim=1)
+        Z = torch.cat([log.X[rows], steps[:, None]], dim=1)
         lengths = Z.new_tensor([[0], [problem.full_length]])
         bounds = torch.cat([space.bounds, lengths], dim=1)
         succeeded = ~values.isnan()
@@ -75,7 +74,7 @@ class Costs:
                     self.model, self.model, fits.get("cost"), int(known.sum()), 1.0
                 )
         self._spent, self._untimed = (
-            seconds.nansum() + history.wasted,
+            seconds.nansum() + log.wasted,
             Z[succeeded & seconds.isnan()],
         )
 
@@ -86,7 +85,7 @@ class Costs:
 
     def left(self) -> float:
         """The budget less what finished runs took, and pending ones are expected to."""
-        history, problem = self.history, self.problem
+        log, problem = self.log, self.problem
         if problem.seconds is None:
             return math.inf
         if not self.timed:
@@ -96,6 +95,6 @@ class Costs:
                     f"{len(self._untimed)} so far has reported one."
                 )
             return math.inf if self._spent < problem.seconds else 0.0
-        Z = torch.cat([self._untimed, history.under_way(problem.full_length)])
+        Z = torch.cat([self._untimed, log.under_way(problem.full_length)])
         owed = self.model.positive(self.model.moments(Z)[0][:, None]).sum()
         return problem.seconds - float(self._spent + owed)

@@ -11,7 +11,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from botorch_risk.core.runs import Curve
+from botorch_risk.core.curves import Curve
+from botorch_risk.core.log import as_stored
 from botorch_risk.core.tensors import with_column
 from botorch_risk.models import LearningCurveGP
 from botorch_risk.models.posterior import GaussianModel
@@ -54,9 +55,9 @@ class CurveEvidence(Evidence):
     @cached_property
     def curves(self) -> LearningCurveGP:
         """The model of all runs."""
-        space, history = self.problem.space, self.history
+        space, log = self.problem.space, self.log
         model = LearningCurveGP(
-            history.X[self._configuration],
+            log.X[self._configuration],
             self._as_utilities(),
             self.problem.full_length,
             space.bounds,
@@ -86,11 +87,11 @@ class CurveEvidence(Evidence):
         """
         full = self.problem.full_length
         runs = [
-            ([full], [math.nan]) if failed else points
-            for failed, points in zip(
-                self._values.isnan().tolist(), self.history.points(full), strict=True
-            )
+            ([full], [math.nan]) if run.status == "failed" else run.points(full)
+            for run in self.log.evidence()
         ]
-        flat = self._values.new_tensor([v for _, values in runs for v in values])
+        flat = self._values.new_tensor(
+            [as_stored(v) for _, values in runs for v in values]
+        )
         utilities = iter(self.problem.utilities(flat).tolist())
         return [Curve(steps, list(islice(utilities, len(steps)))) for steps, _ in runs]

@@ -12,13 +12,13 @@ from torch import Tensor
 
 from botorch_risk.acquisition.feasibility import log_feasibility
 from botorch_risk.core.errors import NoRecommendationError
+from botorch_risk.core.log import RunLog
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.models import Belief, HeteroscedasticGP, LogCostModel, ScoreBelief
 from botorch_risk.models.cost import cost_model_named
 from botorch_risk.models.posterior import GaussianModel
 from botorch_risk.policies.costs import Costs
 from botorch_risk.policies.fits import refit
-from botorch_risk.policies.history import History
 from botorch_risk.policies.problem import Problem
 
 T = TypeVar("T")
@@ -29,7 +29,7 @@ class Evidence:
 
     Args:
         problem: The study's settings.
-        history: Its runs.
+        log: Its runs.
         fits: What `fits_to_keep` gave at the last decision.
         model_options: Keywords for `HeteroscedasticGP`.
         cost_model: The class of the model of costs, or its name.
@@ -46,29 +46,28 @@ class Evidence:
     def __init__(
         self,
         problem: Problem,
-        history: History,
+        log: RunLog,
         fits: Mapping[str, Any],
         model_options: Mapping[str, Any] | None = None,
         cost_model: object = LogCostModel,
     ) -> None:
-        self.problem, self.history, self.fits = problem, history, dict(fits)
+        self.problem, self.log, self.fits = problem, log, dict(fits)
         self._options, self._inherited = model_options or {}, dict(fits)
         self._cost_model = cost_model
-        self._configuration, self._values, self._known, final = history.columns(
-            "configuration", "value", "known_variance", "final"
-        )
-        self.finished, self.final = history.finished, final.bool()
+        self._configuration, self._values = log.configurations(), log.column("value")
+        self._known, self.final = log.column("variance"), log.column("final").bool()
+        self.finished, self.version = log.finished, log.version
         self._predictions: dict[tuple[str, RiskMeasure], Any] = {}
         self.visited = self._having(self.counted).nonzero().flatten()
-        self.X = history.X[self.visited]
+        self.X = log.X[self.visited]
         self.succeeded = self._having(self.counted & ~self._values.isnan())[
             self.visited
         ]
 
     def _having(self, runs: Tensor) -> Tensor:
-        """Which of the history's configurations have one of some runs."""
+        """Which of the log's configurations have one of some runs."""
         rows = self._configuration[runs]
-        return torch.bincount(rows, minlength=len(self.history.X)) > 0
+        return torch.bincount(rows, minlength=len(self.log.X)) > 0
 
     @property
     def counted(self) -> Tensor:
@@ -115,7 +114,7 @@ class Evidence:
     def costs(self) -> Costs:
         """The model of costs, and the account of the budget."""
         kind = cost_model_named(self._cost_model)
-        return Costs(self.problem, self.history, kind, self.fits)
+        return Costs(self.problem, self.log, kind, self.fits)
 
     def possible_fall(self, position: int) -> Tensor:
         """How far below its mean a run of a visited configuration might land."""
@@ -178,7 +177,7 @@ class Evidence:
             raise NoRecommendationError(
                 f"Every run failed ({self.finished} so far), so there is no best."
             )
-        usable = self.succeeded & self.history.within(self.problem.space)[self.visited]
+        usable = self.succeeded & self.log.within(self.problem.space)[self.visited]
         if not usable.any():
             raise NoRecommendationError("No successful run lies in the search space.")
         if len(self.constraints) < len(self._constraint_values):
@@ -221,7 +220,7 @@ class Evidence:
         space, keep = self.problem.space, ~values.isnan()
         present = self._having(keep)
         model = HeteroscedasticGP(
-            self.history.X[present.nonzero().flatten()],
+            self.log.X[present.nonzero().flatten()],
             values[keep],
             None if known is None else known[keep],
             bounds=space.bounds,
@@ -237,12 +236,6 @@ class Evidence:
         return model
 
     @cached_property
-    def _constraint_values(self) -> Tensor:
-        """The `constraints x runs` values; failed and short runs may have none."""
-        count = self.history.constraint_count
-        missing = (torch.nan,) * count
-        padded = [
-            (result.final and result.constraints) or missing
-            for result in (self.history.log[: self.finished] if count else ())
-        ]
-        return self._values.new_tensor(padded).view(self.finished, count).T
+    def _constraint_values(self) -> list[Tensor]:
+        """Each constraint's value in each run; NaN in failed and short ones."""
+        return [self.log.slack(constraint) for constraint in self.log.constraints]

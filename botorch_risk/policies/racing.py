@@ -13,13 +13,14 @@ from torch import Tensor
 from botorch_risk.acquisition import EffectiveCost, LogRiskEI, LogRiskEIPerCost
 from botorch_risk.acquisition.feasibility import log_feasibility
 from botorch_risk.core.errors import InputError, check_integer, check_number
+from botorch_risk.core.log import RunLog
 from botorch_risk.core.risk import RiskMeasure
+from botorch_risk.core.runs import short_length
 from botorch_risk.models import CostModel
 from botorch_risk.models.cost import cost_model_named
 from botorch_risk.models.scores import cost_of_collapses
 from botorch_risk.policies.base import Z_90, Policy
 from botorch_risk.policies.evidence import Evidence
-from botorch_risk.policies.history import History, short_length
 from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.screening import ScreenedEvidence
 from botorch_risk.policies.situation import Choice, Situation
@@ -76,18 +77,18 @@ class Racing(Policy):
         check_number("beta", self.beta, minimum=0)
 
     def evidence(
-        self, problem: Problem, history: History, fits: Mapping[str, Any]
+        self, problem: Problem, log: RunLog, fits: Mapping[str, Any]
     ) -> Evidence:
         screen = max(1, round(self.screen * problem.full_length))
         if short_length(screen, problem.max_steps) is None:
-            return Evidence(problem, history, fits, cost_model=self.cost_model)
+            return Evidence(problem, log, fits, cost_model=self.cost_model)
         return ScreenedEvidence(
-            problem, history, fits, cost_model=self.cost_model, screen=screen
+            problem, log, fits, cost_model=self.cost_model, screen=screen
         )
 
     def choose(self, situation: Situation) -> Choice:
-        evidence, history, risk = situation.evidence, situation.history, situation.risk
-        short = self.initial / 3 <= len(history.X) < self.initial
+        evidence, log, risk = situation.evidence, situation.log, situation.risk
+        short = self.initial / 3 <= len(log.X) < self.initial
         initial = 1 if self._nearly_spent(situation) else self.initial
         if choice := situation.spread_out(initial, evidence.screen if short else None):
             return choice
@@ -106,22 +107,19 @@ class Racing(Policy):
             return choice
         deterministic = evidence.model.replicates.deterministic
         share = self.leader_share / (1 if evidence.screen is None else 2)
-        if (
-            history.count(row) < share * sum(self._training(history))
-            and not deterministic
-        ):
+        if log.count(row) < share * sum(self._training(log)) and not deterministic:
             return leader
         barred = [leader.x[None]]
         if deterministic:
-            barred += [evidence.X, history.X[list(history.pending.values())]]
+            barred += [evidence.X, log.X[log.pending_rows]]
         # Whether a short run deserves a full one shows only when it has ended.
-        barred.append(history.X[[history.pending[key] for key in history.short]])
+        barred.append(log.X[[log.pending[key] for key in log.short]])
         x, steps, value = self._challenger(situation, position, torch.cat(barred))
         if value == -math.inf:
             return leader
-        if (known := history.find(x)) is None:
+        if (known := log.find(x)) is None:
             return Choice(x, "new", steps)
-        if history.screened[known] and not history.count(known):
+        if log.screened[known] and not log.count(known):
             return Choice(x, "promoted")
         pair = situation.model.score_belief(torch.stack([leader.x, x]), risk)
         beaten = pair.score[0] - pair.score[1] > _BEATEN * pair.sd[1]
@@ -135,10 +133,10 @@ class Racing(Policy):
         costs = evidence.costs.expected(evidence.X, [evidence.problem.full_length])
         return situation.budget < _RESERVE * float(costs.median())
 
-    def _training(self, history: History) -> tuple[float, float]:
+    def _training(self, log: RunLog) -> tuple[float, float]:
         """The training begun in full runs and in short ones, counted in full runs."""
-        short = int(history.columns("steps")[0].isfinite().sum()) + len(history.short)
-        return history.finished + len(history.pending) - short, self.screen * short
+        short = int(log.column("reached").isfinite().sum()) + len(log.short)
+        return log.finished + len(log.pending) - short, self.screen * short
 
     def merit(self, evidence: Evidence, risk: RiskMeasure) -> Tensor:
         belief = evidence.scores(risk)
@@ -181,7 +179,7 @@ class Racing(Policy):
         if problem.cost_aware:
             costs, lengths = evidence.costs, [problem.full_length]
             overhead = _OVERHEAD * float(costs.expected(evidence.X[rival], lengths))
-            full, short = self._training(situation.history)
+            full, short = self._training(situation.log)
             if evidence.screen is not None and short < full:
                 lengths.append(evidence.screen)
             improvement = LogRiskEIPerCost(
@@ -215,13 +213,13 @@ class Racing(Policy):
         collapses are rare. The tests grow with the logarithm of the runs, and any run
         far below its prediction is tested at once.
         """
-        evidence, history = situation.evidence, situation.history
+        evidence, log = situation.evidence, situation.log
         data = evidence.model.replicates
-        suspicious = data.deterministic or len(history.results[leader]) > 1
+        suspicious = data.deterministic or len(log.results[leader]) > 1
         if data.varies.any() or not suspicious:
             return None
         counts = data.count.new_tensor(
-            [history.count(row) for row in evidence.visited.tolist()]
+            [log.count(row) for row in evidence.visited.tolist()]
         )
         tested, surprise = counts > 1, evidence.model.surprise()
         untested = ~tested & situation.runnable[evidence.visited]

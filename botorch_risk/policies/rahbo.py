@@ -14,10 +14,10 @@ from torch import Tensor
 from botorch_risk.acquisition import RiskUCB
 from botorch_risk.acquisition.feasibility import log_feasibility, weigh_by_feasibility
 from botorch_risk.core.errors import InputError, check_integer, check_number
+from botorch_risk.core.log import RunLog
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.policies.base import Z_90, Policy
 from botorch_risk.policies.evidence import Evidence
-from botorch_risk.policies.history import History
 from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.situation import Choice, Situation
 
@@ -40,9 +40,9 @@ class _RoundPolicy(Policy):
         check_integer("initial", self.initial)
 
     def evidence(
-        self, problem: Problem, history: History, fits: Mapping[str, Any]
+        self, problem: Problem, log: RunLog, fits: Mapping[str, Any]
     ) -> Evidence:
-        return Evidence(problem, history, fits, {"form": "plain", "beta": self.beta})
+        return Evidence(problem, log, fits, {"form": "plain", "beta": self.beta})
 
     def merit(self, evidence: Evidence, risk: RiskMeasure) -> Tensor:
         return evidence.moments(risk).bound(-math.sqrt(self.beta))
@@ -53,19 +53,19 @@ class _RoundPolicy(Policy):
         return torch.stack([belief.mean, belief.variance, *scores])[:, position]
 
     def choose(self, situation: Situation) -> Choice:
-        history, memory = situation.history, situation.memory
+        log, memory = situation.log, situation.memory
         rounds = memory.setdefault("rounds", [])
         for entry in list(rounds):
             row, before, number = entry
-            if row >= len(history.X) or not situation.runnable[row]:
+            if row >= len(log.X) or not situation.runnable[row]:
                 continue
-            if self._continues(situation, row, history.count(row) - before, number):
-                return Choice(history.X[row], "replicate")
-            if not history.waiting(row):
+            if self._continues(situation, row, log.count(row) - before, number):
+                return Choice(log.X[row], "replicate")
+            if not log.waiting(row):
                 rounds.remove(entry)
         choice = self._open(situation)
-        row = history.find(choice.x)
-        row, before = (len(history.X), 0) if row is None else (row, history.count(row))
+        row = log.find(choice.x)
+        row, before = (len(log.X), 0) if row is None else (row, log.count(row))
         # Round 0 is the initial design.
         memory["number"] = memory.get("number", 0) + (choice.reason != "initial")
         rounds[:] = [entry for entry in rounds if entry[0] != row]
@@ -174,7 +174,7 @@ class ERAHBO(_RoundPolicy):
     ) -> bool:
         if size < self.k_min:
             return True
-        if size >= self.k_max or number == 0 or situation.history.waiting(row):
+        if size >= self.k_max or number == 0 or situation.log.waiting(row):
             return False
         evidence = situation.evidence
         feasible, this = evidence.chance_feasible >= 0.5, evidence.visited == row

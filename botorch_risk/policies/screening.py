@@ -10,9 +10,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from botorch_risk.core.runs import ROUNDING, Run
 from botorch_risk.models import HeteroscedasticGP
 from botorch_risk.policies.evidence import Evidence
-from botorch_risk.policies.history import ROUNDING
 
 # The nearest third of the runs, and at least this many, are a configuration's
 # neighbours. If this share of them fail, it may fall all the way to a failure too.
@@ -35,7 +35,7 @@ class ScreenedEvidence(Evidence):
         The short runs that succeed are no outcomes at full length, so among those the
         failures would seem far more common than they are.
         """
-        full = self.history.columns("steps")[0].isnan()
+        full = self.log.column("reached").isnan()
         if self._early is None:
             return self.final
         return self.final & self._having(full)[self._configuration]
@@ -57,7 +57,7 @@ class ScreenedEvidence(Evidence):
         if torch.equal(self.counted, self.final):
             return fall
         x, values = self.X[position, None], self._values[self.counted]
-        runs = self.history.X[self._configuration]
+        runs = self.log.X[self._configuration]
         distance = ((runs - x) / self.problem.space.width).norm(dim=-1)
         nearby = distance.argsort(stable=True)[: max(_NEARBY, len(runs) // 3)]
         share = (self._values[nearby].isnan().double().mean() / _COMMON).clamp_max(1)
@@ -67,12 +67,7 @@ class ScreenedEvidence(Evidence):
     @cached_property
     def _early(self) -> tuple[Tensor, None, Tensor] | None:
         """The early gain of each run (NaN if unknown), and which runs failed early."""
-        values = self._values.new_tensor(
-            [
-                self._at_screen(*points)
-                for points in self.history.points(self.problem.full_length)
-            ]
-        )
+        values = self.log.column(("early", self.screen), self._at_screen)
         failed = values.isnan() & self._values.isnan()
         known = ~values.isnan() | failed
         if values.isnan().all():
@@ -85,7 +80,8 @@ class ScreenedEvidence(Evidence):
             else None
         )
 
-    def _at_screen(self, steps: list[float], values: list[float]) -> float:
+    def _at_screen(self, run: Run) -> float:
         """The last value up to the screening length, unless it is far short of that."""
+        steps, values = run.points(self.problem.full_length)
         last = bisect_right(steps, self.screen * (1 + ROUNDING)) - 1
         return values[last] if last >= 0 and steps[last] > self.screen / 2 else math.nan

@@ -48,29 +48,29 @@ class Situation:
             seed,
             memory,
         )
-        self.history, self.risk = evidence.history, evidence.problem.risk
+        self.log, self.risk = evidence.log, evidence.problem.risk
 
     @cached_property
     def runnable(self) -> Tensor:
-        """Which of the history's configurations may be run now."""
-        runnable = self.history.within(self.space)
-        for row, dropped in enumerate(self.history.dropped):
-            if dropped and self.history.given_up(row):
+        """Which of the log's configurations may be run now."""
+        runnable = self.log.within(self.space)
+        for row, dropped in enumerate(self.log.dropped):
+            if dropped and self.log.given_up(row):
                 runnable[row] = False
         return runnable
 
     @cached_property
     def model(self) -> HeteroscedasticGP:
         """The model, expecting the pending runs and those that were only dropped."""
-        history = self.history
-        rows = list(history.pending.values())
+        log = self.log
+        rows = log.pending_rows
         rows += [
             row
-            for row, dropped in enumerate(history.dropped)
-            if dropped and not history.results[row]
+            for row, dropped in enumerate(log.dropped)
+            if dropped and not log.results[row]
         ]
         model = self.evidence.model
-        return model.expecting(history.X[rows]) if rows else model
+        return model.expecting(log.X[rows]) if rows else model
 
     @cached_property
     def budget(self) -> float:
@@ -95,21 +95,21 @@ class Situation:
         In a space with no new point left, it is the one with the fewest runs.
         New points run for `steps`.
         """
-        space, history, informed = self.space, self.history, self.evidence.informative
-        if informed and len(history.X) >= initial:
+        space, log, informed = self.space, self.log, self.evidence.informative
+        if informed and len(log.X) >= initial:
             return None
-        design = space.sample(2 * len(history.X) + 32, self.evidence.problem.seed)
+        design = space.sample(2 * len(log.X) + 32, self.evidence.problem.seed)
         if self.budget < math.inf:
-            options = torch.cat([design, history.X[self.runnable]])
+            options = torch.cat([design, log.X[self.runnable]])
             if (affordable := self.affords(options)[:, 0]).any():
                 design = options[affordable]
-        rows = find_rows(space.unit(design), space.unit(history.X)).tolist()
+        rows = find_rows(design, log.X, space.bounds).tolist()
         if -1 in rows:
             return Choice(design[rows.index(-1)], "initial", steps)
         if informed:
             return None
-        row = min(rows, key=lambda r: (history.given_up(r), history.count(r)))
-        return Choice(history.X[row], "initial")
+        row = min(rows, key=lambda r: (log.given_up(r), log.count(r)))
+        return Choice(log.X[row], "initial")
 
     def search(
         self,
@@ -131,14 +131,14 @@ class Situation:
             **effort: The sizes that `maximize_acquisition` takes.
         """
         leaders = promise.argsort(descending=True, stable=True)[:_NEAR_LEADERS]
-        barred = self.history.X[~self.runnable]
+        barred = self.log.X[~self.runnable]
         if exclude is not None:
             barred = torch.cat([barred, exclude])
         include = self.runnable
         if ceiling is not None:
             visited, keep = (
                 self.evidence.visited,
-                _SHORTLIST + len(self.history.pending),
+                _SHORTLIST + len(self.log.pending),
             )
             ceiling = torch.where(include[visited], ceiling, -math.inf)
             poor = visited[ceiling.argsort(descending=True, stable=True)[keep:]]
@@ -148,7 +148,7 @@ class Situation:
             self.space,
             self.seed,
             near=self.evidence.X[leaders],
-            include=self.history.X[include],
+            include=self.log.X[include],
             exclude=barred if len(barred) else None,
             **effort,
         )

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from botorch_risk.core.declarations import Declared, as_data, read_parameters
 from botorch_risk.core.errors import InputError
 from botorch_risk.rl._algorithms import Algorithm, settled_by
 
@@ -90,14 +91,15 @@ class Setting:
 
 
 def search_space(
-    algo: str, overrides: Iterable[Config] = (), *, drop: Iterable[str] = ()
-) -> list[Config]:
+    algo: str, overrides: Declared = (), *, drop: Iterable[str] = ()
+) -> Any:
     """The default search space of an algorithm, with the caller's changes.
 
     Args:
         algo: "ppo", "a2c", "dqn", "sac" or "td3", in any letter case.
         overrides: Ax parameter configs. Each replaces the default of the same
-            name, or is added if there is none.
+            name, or is added if there is none. Given as plain data, they make the
+            result plain data too.
         drop: Names of defaults to leave out, so that SB3's own value applies.
 
     Example:
@@ -109,13 +111,13 @@ def search_space(
 
 def build_space(
     algorithm: Algorithm,
-    overrides: Iterable[Config],
+    overrides: Declared,
     drop: Iterable[str],
     setting: Setting,
-) -> list[Config]:
+) -> Any:
     """As `search_space`, for a trainer in the given setting."""
     fixed = setting.fixed
-    changes = {c.name: c for c in check_configs(algorithm, overrides, fixed)}
+    changes = check_configs(algorithm, overrides, fixed)
     defaults = dict(_DEFAULTS[algorithm.name])
     if algorithm.on_policy:
         _fit_rollouts(defaults, setting)
@@ -136,35 +138,27 @@ def build_space(
         for name, domain in defaults.items()
         if name not in dropped and settled_by(name, fixed) is None
     }
+    if isinstance(overrides, Mapping):
+        return as_data(list(configs.values())) | changes
     return list((configs | changes).values())
 
 
 def check_configs(
-    algorithm: Algorithm, configs: Iterable[Config], fixed: Mapping[str, Any]
-) -> list[Config]:
-    """Return `configs` as a list, if the algorithm takes their names and types."""
-    from ax.api.configs import (
-        ChoiceParameterConfig,
-        DerivedParameterConfig,
-        RangeParameterConfig,
+    algorithm: Algorithm, declared: Declared, fixed: Mapping[str, Any]
+) -> dict[str, Any]:
+    """Each declaration by its name, if the algorithm takes that name and its values."""
+    if isinstance(declared, Iterable) and not isinstance(declared, Mapping):
+        declared = list(declared)
+    parameters = read_parameters(declared)
+    algorithm.check_names([parameter.name for parameter in parameters], fixed)
+    for name, entry in as_data(declared).items():
+        for value in entry.get("choice", entry.get("range", ())):
+            algorithm.check_value(name, value)
+    return (
+        dict(declared)
+        if isinstance(declared, Mapping)
+        else {c.name: c for c in declared}
     )
-
-    kinds = (RangeParameterConfig, ChoiceParameterConfig, DerivedParameterConfig)
-    listed = list(configs) if isinstance(configs, Iterable) else None
-    if listed is None or not all(isinstance(config, kinds) for config in listed):
-        raise InputError(f"Expected a list of Ax parameter configs, got {configs!r}.")
-    names = [config.name for config in listed]
-    algorithm.check_names(names, fixed)
-    for config in listed:
-        if names.count(config.name) > 1:
-            raise InputError(f"The parameter {config.name!r} is given twice.")
-        cast = {"float": float, "int": int}.get(config.parameter_type)
-        for value in getattr(config, "values", getattr(config, "bounds", ())):
-            is_number = isinstance(value, int | float)
-            algorithm.check_value(
-                config.name, cast(value) if cast and is_number else value
-            )
-    return listed
 
 
 def _fit_rollouts(defaults: dict[str, Any], setting: Setting) -> None:

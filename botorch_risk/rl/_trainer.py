@@ -14,15 +14,17 @@ import gymnasium as gym
 import torch
 from stable_baselines3.common.policies import BasePolicy
 
+from botorch_risk.core.curves import Curve
+from botorch_risk.core.declarations import Declared
 from botorch_risk.core.devices import check_device
 from botorch_risk.core.errors import InputError, check_integer
-from botorch_risk.core.runs import Curve
+from botorch_risk.core.fingerprint import fingerprint
 from botorch_risk.rl._algorithms import Algorithm
 from botorch_risk.rl._environment import EnvSource
 from botorch_risk.rl._evaluation import Evaluator
 from botorch_risk.rl._isolation import SEED_LIMIT, first_env_seed, isolated
 from botorch_risk.rl._learning import TrainingEnvs, learn
-from botorch_risk.rl._search_space import Config, Setting, build_space, check_configs
+from botorch_risk.rl._search_space import Setting, build_space, check_configs
 from botorch_risk.rl._snippet import write_snippet
 
 _SB3_BUFFER_SIZE = 1_000_000
@@ -112,10 +114,14 @@ class SB3Trainer:
     def identity(self) -> str:
         """What decides the outcomes, so that a stored study is not resumed as another.
 
-        Functions and other objects appear by their names alone.
+        The first line names the settings. The code and arguments of any functions and
+        other objects among them follow.
         """
 
+        details = []
+
         def name(value: Any) -> str:
+            details.append(fingerprint(value, settled=True))
             return getattr(value, "__qualname__", type(value).__qualname__)
 
         facts = (
@@ -127,11 +133,12 @@ class SB3Trainer:
             "episode_limit",
             "policy",
         )
-        return json.dumps(
+        settings = json.dumps(
             {fact: getattr(self, fact) for fact in facts} | self.fixed,
             sort_keys=True,
             default=name,
         )
+        return "\n".join([settings, *details])
 
     def __call__(
         self, parameters: Mapping[str, Any], seed: int, steps: int | None = None
@@ -180,7 +187,7 @@ class SB3Trainer:
             )
         return Curve(list(values), list(values.values()), seconds, elapsed)
 
-    def check(self, parameter_configs: Iterable[Config]) -> None:
+    def check(self, parameter_configs: Declared) -> None:
         """Refuse a search space that this trainer cannot run, without training.
 
         Raises:
@@ -190,8 +197,8 @@ class SB3Trainer:
         check_configs(self._algorithm, parameter_configs, self.fixed)
 
     def search_space(
-        self, overrides: Iterable[Config] = (), *, drop: Iterable[str] = ()
-    ) -> list[Config]:
+        self, overrides: Declared = (), *, drop: Iterable[str] = ()
+    ) -> Any:
         """The default search space, less what this trainer holds fixed.
 
         The default rollout lengths are fitted to `steps` and `n_envs`. The

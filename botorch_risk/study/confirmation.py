@@ -8,17 +8,14 @@ from collections.abc import Sequence
 import torch
 from scipy.special import stdtrit
 
-from botorch_risk.ax import RiskClient
-from botorch_risk.ax.queries import experiment_and_node
 from botorch_risk.core.recommendation import Estimate, Recommendation
+from botorch_risk.core.runs import Run
 from botorch_risk.models.scores import cost_of_collapses
+from botorch_risk.optimizer import RiskAverseOptimizer
 
 
 def summarise(
-    client: RiskClient,
-    best: Recommendation,
-    values: Sequence[float],
-    seeds: Sequence[int],
+    optimizer: RiskAverseOptimizer, best: Recommendation, runs: Sequence[Run]
 ) -> Estimate:
     """Plain statistics of confirming runs, with a jackknife t interval of the score.
 
@@ -26,10 +23,9 @@ def summarise(
     one run in n + 1 falls as far as the search suggests. A failed run counts as what
     it would in the search.
     """
-    experiment, node = experiment_and_node(client)
-    optimizer, n = node.read(experiment).optimizer, len(values)
+    values, n = [run.value for run in runs], len(runs)
     problem, evidence = optimizer.problem, optimizer.evidence
-    searched = optimizer.history.columns("value")[0][evidence.counted]
+    searched = optimizer.log.column("value")[evidence.counted]
     utilities = problem.utilities(
         torch.cat([searched, searched.new_tensor(values)]), tame=False
     )[-n:]
@@ -45,7 +41,7 @@ def summarise(
         error = float(scores.std(correction=0)) * math.sqrt(n - 1)
         spread, up = float(utilities.std()), float(stdtrit(n - 1, 0.95)) * error
         position = evidence.visited.tolist().index(
-            optimizer.history.find(best.x.to(utilities))
+            optimizer.log.find(best.x.to(utilities))
         )
         depth = evidence.possible_fall(position)
         chance = utilities.new_tensor([1 / (n + 1)])
@@ -59,6 +55,6 @@ def summarise(
         score=problem.sign * score,
         interval=(low, high),
         values=tuple(values),
-        seeds=tuple(seeds),
+        seeds=tuple(run.seed for run in runs),
         maximize=problem.maximize,
     )

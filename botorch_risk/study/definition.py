@@ -1,107 +1,37 @@
-"""What a study is about, which must stay the same when it resumes."""
+"""What a study is about, as it is stored, and what may change when it resumes."""
 
 from __future__ import annotations
 
+import difflib
 import inspect
 import json
-from collections.abc import Sequence
-from dataclasses import asdict
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
 from typing import Any
 
-from ax.api.configs import (
-    ChoiceParameterConfig,
-    DerivedParameterConfig,
-    RangeParameterConfig,
-)
-from ax.exceptions.core import AxError
+from botorch_risk.core.declarations import Declared, as_data, read_parameters
+from botorch_risk.core.devices import AUTO, missing
+from botorch_risk.core.errors import InputError, UnusedTrialWarning
+from botorch_risk.core.fingerprint import fingerprint
+from botorch_risk.core.formulas import Linear
+from botorch_risk.core.named_space import NamedSpace
+from botorch_risk.core.parameters import Derived
+from botorch_risk.core.risk import RiskMeasure
+from botorch_risk.core.runs import EARLIER, Run
+from botorch_risk.optimizer import RiskAverseOptimizer
+from botorch_risk.policies import Policy
+from botorch_risk.storage.settings import decode_settings, encode_settings
+from botorch_risk.storage.store import Stored
 
-from botorch_risk.ax import AdaptiveReplicationNode, RiskClient
-from botorch_risk.core.errors import InputError, check_flag
-from botorch_risk.study.store import NAME
-from botorch_risk.study.trials import COLUMNS, OBJECTIVE, SECONDS
-
-ParameterConfig = RangeParameterConfig | ChoiceParameterConfig | DerivedParameterConfig
-_KEY, _EARLIER = "botorch_risk", "earlier runs"
-
-
-def new_client(
-    train: Any,
-    parameters: Sequence[ParameterConfig],
-    constraints: Sequence[str],
-    maximize: bool,
-    node: AdaptiveReplicationNode,
-) -> RiskClient:
-    """An empty study, if the learner and the search space are valid."""
-    _check_learner(train, parameters, node.max_steps)
-    check_flag("maximize", maximize)
-    client = RiskClient()
-    try:
-        constraints = [constraints] if isinstance(constraints, str) else constraints
-        client.configure_experiment(parameters, constraints, name=NAME)
-    except (AxError, ValueError) as error:
-        raise InputError(f"The search space is invalid: {error}") from error
-    client.configure_optimization(OBJECTIVE if maximize else f"-{OBJECTIVE}")
-    client.configure_tracking_metrics([SECONDS])
-    node.plug_into(client)
-    experiment = client._experiment
-    node.read(experiment).optimizer.space.sample(1, 0)  # Fails if the space is empty.
-    experiment._properties[_KEY] = {
-        **{f"parameter {p.name}": _described(p) for p in parameters},
-        "parameter_constraints": sorted(
-            [sorted(map(list, c.constraint_dict.items())), c.is_equality, c.bound]
-            for c in experiment.search_space.parameter_constraints
-        ),
-        "maximize": maximize,
-        "max_steps": node.max_steps,
-        "seed": node.seed,
-        "learner": getattr(train, "identity", None),
-    }
-    return client
+_FIXED = ("maximize", "max_steps", "seed")
+_SETTINGS = (*_FIXED, "seconds", "failure_value")
+_SHOWN_LINES = 20
 
 
-def note_earlier_runs(client: RiskClient, digest: str) -> None:
-    """Record which earlier runs the study started from."""
-    client._experiment._properties[_KEY][_EARLIER] = digest
-
-
-def check_same(stored: RiskClient, given: RiskClient, path: object) -> None:
-    """Refuse to carry a study on as another one, and say how they differ."""
-    old, new = (dict(c._experiment._properties[_KEY]) for c in (stored, given))
-    if _EARLIER not in new:  # They need not be given again.
-        old.pop(_EARLIER, None)
-    differences = [
-        f"{key} was {old.get(key, 'absent')} and is now {new.get(key, 'absent')}"
-        for key in old | new
-        if old.get(key) != new.get(key)
-    ]
-    if differences:
-        raise InputError(
-            f"{path} holds another study: {'; '.join(differences)}. Use another file; "
-            "earlier= can bring the runs along."
-        )
-
-
-def _described(parameter: ParameterConfig) -> dict[str, Any]:
-    given = {
-        k: v for k, v in asdict(parameter).items() if v is not None and k != "name"
-    }
-    return json.loads(json.dumps(given, default=lambda value: value.item()))
-
-
-def _check_learner(
-    train: Any, parameters: Sequence[ParameterConfig], max_steps: int | None
-) -> None:
-    if not isinstance(parameters, Sequence) or not all(
-        isinstance(parameter, ParameterConfig) for parameter in parameters
-    ):
-        raise InputError(
-            "parameters must be a list of Ax's RangeParameterConfig, "
-            f"ChoiceParameterConfig or DerivedParameterConfig, got {parameters!r:.200}."
-        )
-    if taken := [p.name for p in parameters if p.name in COLUMNS]:
-        raise InputError(
-            f"Rename the parameters {taken}: each run has its own {taken}."
-        )
+def check_learner(train: Any, declared: Declared, max_steps: int | None) -> None:
+    """Refuse a `train` that cannot serve the study."""
     names = ["parameters", "seed"] + ["steps"] * (max_steps is not None)
     try:
         inspect.signature(train).bind(*names)
@@ -112,4 +42,145 @@ def _check_learner(
             f"max_steps is {max_steps}, but train runs {train.steps} in full."
         )
     if hasattr(train, "check"):
-        train.check(parameters)
+        train.check(declared)
+
+
+def define(
+    train: Any, declared: Declared, names: NamedSpace, optimizer: RiskAverseOptimizer
+) -> dict[str, Any]:
+    """The definition of a study, as JSON."""
+    problem, identity = optimizer.problem, getattr(train, "identity", None)
+    definition = {
+        "space": as_data(declared),
+        "parameter_constraints": list(map(asdict, names.constraints)),
+        "outcome_constraints": list(map(asdict, optimizer.log.constraints)),
+        **{name: getattr(problem, name) for name in _SETTINGS},
+        "risk": encode_settings(problem.risk),
+        "policy": encode_settings(optimizer.policy),
+        "device": optimizer.device,
+        "learner": identity,
+        "code": fingerprint(train) if identity is None else None,
+    }
+    return json.loads(json.dumps(definition, default=_plain))
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if hasattr(value, "item") else repr(value)
+
+
+def optimizer_of(stored: Stored) -> RiskAverseOptimizer:
+    """An optimizer that has been told a stored study's runs."""
+    definition = stored.definition
+    parameter_limits, outcome_limits = (
+        [Linear(**constraint) for constraint in definition[f"{kind}_constraints"]]
+        for kind in ("parameter", "outcome")
+    )
+    optimizer = RiskAverseOptimizer(
+        NamedSpace(read_parameters(definition["space"]), parameter_limits),
+        decode_settings(RiskMeasure, definition["risk"]),
+        decode_settings(Policy, definition["policy"]),
+        device=AUTO if missing(definition["device"]) else definition["device"],
+        outcome_constraints=outcome_limits,
+        **{name: definition[name] for name in _SETTINGS},
+    )
+    optimizer.tell_records(stored.runs)
+    return optimizer
+
+
+def carried_over(
+    stored: Stored,
+    definition: Mapping[str, Any],
+    names: NamedSpace,
+    earlier: Sequence[Run] | None,
+    accept_changes: bool,
+) -> list[Run]:
+    """A stored study's runs under a new definition, unless that is another study."""
+    old, runs = stored.definition, stored.runs
+    differences = [
+        f"{key} was {old[key]} and is now {definition[key]}"
+        for key in _FIXED
+        if old[key] != definition[key]
+    ]
+    if earlier is not None and (was := _brought(runs)) != (now := _brought(earlier)):
+        differences.append(
+            f"earlier runs was {len(was)} runs that succeeded, and is now {len(now)} "
+            "with other outcomes"
+        )
+    if differences:
+        raise InputError(
+            f"The file holds another study: {'; '.join(differences)}. Use another "
+            "file; earlier= can bring the runs along."
+        )
+    own = [run for run in runs if run.reason != EARLIER]
+    if change := _change_of_learner(old, definition):
+        if not any(run.has_result and run.error is None for run in own):
+            runs = [
+                run.voided() if run.error and run.reason != EARLIER else run
+                for run in runs
+            ]
+        elif not accept_changes:
+            raise InputError(
+                f"The file holds another study: learner differs.\n{change}\nUse "
+                "another file, or accept_changes=True (--accept-changes) if the "
+                "outcomes are still comparable."
+            )
+    runs = [_in_space(run, names, old["space"]) for run in runs]
+    if unused := [
+        why for r in runs if r.has_result and (why := names.misfit(r.parameters))
+    ]:
+        warnings.warn(
+            f"{len(unused)} stored runs are kept but not used: {unused[0]}.",
+            UnusedTrialWarning,
+            stacklevel=3,
+        )
+    return runs
+
+
+def _brought(runs: Sequence[Run]) -> list[float]:
+    return [r.value for r in runs if r.reason == EARLIER and not math.isnan(r.value)]
+
+
+def _change_of_learner(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
+    """The lines that differ, if any."""
+    was, now = (
+        "\n".join(str(d[key]) for key in ("learner", "code") if d.get(key)).splitlines()
+        for d in (old, new)
+    )
+    if "code" not in old:  # Format 1 knew an identity's first line, and no code.
+        now = now[
+            : len(was) if old["learner"] == new["learner"] else bool(new["learner"])
+        ]
+    lines = list(difflib.unified_diff(was, now, n=0, lineterm=""))[2:]
+    return "\n".join([line for line in lines if line[0] != "@"][:_SHOWN_LINES])
+
+
+def _in_space(run: Run, names: NamedSpace, known: Mapping[str, Any]) -> Run:
+    """A run with the former values of added parameters, if it is comparable."""
+    values = names.completed(run.parameters)
+    if run.status == "lost":
+        return replace(run, parameters=values)
+    if gone := sorted(values.keys() - names.parameters.keys()):
+        raise InputError(
+            f"The stored runs have the parameters {gone}, which the space now lacks. "
+            "To stop tuning one, keep it as a choice of one value."
+        )
+    for name, parameter in names.parameters.items():
+        if not isinstance(parameter, Derived):
+            if name not in run.parameters | names.former and names.active(name, values):
+                raise InputError(
+                    f"{name} was absent from the stored runs. Say which value they "
+                    f"trained with: former={{{name!r}: ...}} (--former {name}=...)."
+                )
+        elif name in run.parameters and name in known:
+            fresh = names.completed({k: v for k, v in values.items() if k != name}).get(
+                name
+            )
+            if fresh != values[name] and not (
+                isinstance(fresh, float)
+                and math.isclose(fresh, values[name], abs_tol=1e-12)
+            ):
+                raise InputError(
+                    f"{name} was {values[name]} in run {run.number}, and its formula "
+                    f"now gives {fresh}. Use another file."
+                )
+    return replace(run, parameters=values)

@@ -1,7 +1,9 @@
-"""Keeping the workers busy, and storing each run as it ends."""
+"""Keeping the workers busy, and logging and storing each run as it ends."""
 
 from __future__ import annotations
 
+import copy
+import logging
 import signal
 import threading
 from collections import deque
@@ -11,12 +13,14 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
-from botorch_risk.ax import RiskClient, run_spec
-from botorch_risk.ax.queries import experiment_and_node
+from botorch_risk.core.curves import SECONDS, VALUE
 from botorch_risk.core.errors import RiskError
-from botorch_risk.study.store import Store
-from botorch_risk.study.trials import record
+from botorch_risk.core.runs import Run, cause_of
+from botorch_risk.optimizer import RiskAverseOptimizer
+from botorch_risk.storage.store import Store
 from botorch_risk.workers import Attempt, Runner
+
+logger = logging.getLogger(__name__)
 
 # A run that has been cut off this often in one way counts as failed.
 _STRIKES = {"death": 3, "timeout": 2}
@@ -42,67 +46,84 @@ def uninterrupted() -> Iterator[None]:
 
 
 class Driver:
-    """Carries out trials.
+    """Carries out runs.
 
     Args:
-        client: Holds the study.
+        optimizer: Holds the study.
         runner: Trains.
         store: Where the study is kept, if anywhere.
-        ended: Is told each trial's result once stored. It may raise to stop the study.
+        began: Is told of each run as its training begins.
+        ended: Is told each run once stored, and whether `train` returned something
+            that is no result. It may raise to stop the study.
     """
 
     def __init__(
         self,
-        client: RiskClient,
+        optimizer: RiskAverseOptimizer,
         runner: Runner,
         store: Store | None,
-        ended: Callable[[int, Attempt], None],
+        began: Callable[[Run], None],
+        ended: Callable[[Run, bool], None],
     ) -> None:
-        self._client, self._runner, self._store, self._ended = (
-            client,
-            runner,
-            store,
-            ended,
-        )
-        self._experiment, _ = experiment_and_node(client)
-        self._running: dict[Future[Attempt], int] = {}
-        self._ready: deque[int] = deque()
+        self._optimizer, self._runner, self._store = optimizer, runner, store
+        self._began, self._ended = began, ended
+        self._running: dict[Future[Attempt], Run] = {}
+        self._ready: deque[Run] = deque()
 
-    def run(self, unfinished: Iterable[int], begin: Callable[[], int | None]) -> None:
-        """Run trials that were begun before, then those from `begin` until it has none.
+    def run(self, unfinished: Iterable[Run], ask: Callable[[], Run | None]) -> None:
+        """Carry out runs that were begun before, then all that `ask` gives.
 
-        `begin` is asked again after each result, which may have freed some budget.
+        It is asked again after each result, which may have freed some budget.
         """
         self._ready = deque(unfinished)
         try:
-            self._loop(begin)
+            self._loop(ask)
         except BaseException:
             # What has succeeded meanwhile is not to be paid for again. A failure may
             # come of what is stopping us, such as a Ctrl-C that reached the run too.
             with uninterrupted():
-                for future in [future for future in self._running if future.done()]:
+                for future, run in self._running.items():
                     with suppress(RiskError):
-                        if (done := self._runner.outcome(future)).error is None:
-                            self._keep(self._running[future], done)
+                        if future.done():
+                            done = self._checked(self._runner.outcome(future))
+                            if done.error is None:
+                                self.keep([self._with(run, done)])
             for future in self._running:
                 future.cancel()
             raise
 
-    def _loop(self, begin: Callable[[], int | None]) -> None:
+    def succeeds(self, run: Run) -> bool:
+        """Whether a run succeeds when it is trained again. The log does not change."""
+        future = self._runner.submit(copy.deepcopy(run.parameters), run.spec)
+        try:
+            while not wait([future], _POLL).done:
+                self._runner.capacity()  # It notices a cluster that is gone.
+        finally:
+            future.cancel()
+        done = self._runner.outcome(future)
+        return self.succeeds(run) if done.cut_off == "cancelled" else done.error is None
+
+    def keep(self, runs: Iterable[Run]) -> list[Run]:
+        """Tell records to the optimizer, and store them."""
+        records = self._optimizer.tell_records(runs)
+        if self._store is not None:
+            self._store.save(records)
+        return records
+
+    def _loop(self, ask: Callable[[], Run | None]) -> None:
         more, running, ready = True, self._running, self._ready
         while more or ready or running:
             capacity = self._runner.capacity()
             if not (self._runner.blocks and running):
                 self._fill(capacity)
             if ended := [future for future in running if future.done()]:
-                self._settle(min(ended, key=running.__getitem__))
+                self._settle(min(ended, key=lambda future: running[future].number))
                 more = True
-            # With several workers, one trial waits so that none waits for the tuner.
+            # With several workers, one run waits so that none waits for the tuner.
             elif more and len(running) + len(ready) < capacity + (capacity > 1):
                 with uninterrupted():
-                    if more := (index := begin()) is not None:
-                        self._save(index)
-                        ready.append(index)
+                    if more := (run := ask()) is not None:
+                        ready.extend(self.keep([run]))
             elif running:
                 wait(running, _POLL, FIRST_COMPLETED)
 
@@ -111,39 +132,59 @@ class Driver:
         for _ in range(min(free, len(self._ready))):
             self._submit(self._ready.popleft())
 
-    def _submit(self, index: int) -> None:
-        parameters = dict(self._experiment.trials[index].arms[0].parameters)
-        spec = run_spec(self._client, index)
-        future = self._runner.submit(parameters, spec)
-        self._running[future] = index
-        future.add_done_callback(partial(self._note, spec.seed))
+    def _submit(self, run: Run) -> None:
+        self._began(run)
+        future = self._runner.submit(copy.deepcopy(run.parameters), run.spec)
+        self._running[future] = run
+        future.add_done_callback(partial(self._note, run))
 
-    def _note(self, seed: int, future: Future[Attempt]) -> None:
+    def _note(self, run: Run, future: Future[Attempt]) -> None:
         if self._store is None or future.cancelled() or future.exception():
             return
-        if (done := future.result()).error is None:
-            self._store.journal.note(seed, done)
+        if (done := self._checked(future.result())).error is None:
+            self._store.journal.note(self._with(run, done))
 
     def _settle(self, future: Future[Attempt]) -> None:
+        run = self._running[future]
+        done = self._checked(self._runner.outcome(future))
+        if done.cut_off is not None:
+            run = run.cut_off(done.cut_off)
+            if (strikes := run.cutoffs[done.cut_off]) != _STRIKES.get(done.cut_off):
+                logger.info("Run %d is repeated. %s", run.number, done.error)
+                del self._running[future]
+                # First, since an executor that is broken is no fault of this run.
+                self._submit(run)
+                self.keep([run])
+                return
+            error = f"The run was cut off {strikes} times. {done.error}"
+            done = replace(done, error=error, seconds=strikes * done.seconds)
         with uninterrupted():
-            index = self._running.pop(future)
-            done, trial = self._runner.outcome(future), self._experiment.trials[index]
-            if done.cut_off is not None:
-                strikes = trial.run_metadata.get(done.cut_off, 0) + 1
-                if strikes < _STRIKES[done.cut_off]:
-                    # First, since an executor that is broken is no fault of this run.
-                    self._submit(index)
-                    trial.update_run_metadata({done.cut_off: strikes})
-                    return self._save(index)
-                error = f"The run was cut off {strikes} times. {done.error}"
-                done = replace(done, error=error, seconds=strikes * done.seconds)
-            self._keep(index, done)
-        self._ended(index, done)
+            del self._running[future]
+            (run,) = self.keep([self._with(run, done)])
+        result = (
+            f"failed: {cause_of(run.error)}" if run.error else f"gave {run.value:.6g}"
+        )
+        logger.info("Run %d took %.3g s and %s", run.number, run.seconds, result)
+        self._ended(run, done.malformed)
 
-    def _keep(self, index: int, done: Attempt) -> None:
-        record(self._experiment, {index: done})
-        self._save(index)
+    def _checked(self, done: Attempt) -> Attempt:
+        """Malformed, if it lacks a metric that an outcome constraint needs."""
+        limits = self._optimizer.log.constraints if done.error is None else ()
+        needed = {name for limit in limits for name in limit.weights}
+        if lacking := sorted(needed - {VALUE, SECONDS, *done.metrics}):
+            error = (
+                f"outcome_constraints need {lacking}: have train return a dict of "
+                f'those and "value". Its side metrics were {sorted(done.metrics)}.'
+            )
+            return replace(done, error=error, malformed=True)
+        return done
 
-    def _save(self, index: int) -> None:
-        if self._store is not None:
-            self._store.save(self._experiment, [index])
+    def _with(self, run: Run, done: Attempt) -> Run:
+        return run.ended(
+            done.value,
+            done.curve,
+            max_steps=self._optimizer.problem.max_steps,
+            metrics=done.metrics,
+            seconds=done.seconds,
+            error=done.error,
+        )

@@ -4,32 +4,28 @@ from __future__ import annotations
 
 import math
 import warnings
-import zlib
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 import pandas as pd
-from ax.core.parameter import ChoiceParameter, FixedParameter, RangeParameter
 
-from botorch_risk.ax import RiskClient
-from botorch_risk.ax.encoding import Encoding
-from botorch_risk.ax.metadata import CONFIRM
-from botorch_risk.ax.queries import experiment_and_node
+from botorch_risk.core.curves import SECONDS, VALUE, usable
 from botorch_risk.core.errors import InputError, UnusedTrialWarning
-from botorch_risk.core.runs import RunSpec, usable
-from botorch_risk.policies.history import check_run_count
-from botorch_risk.study import cells
-from botorch_risk.study.trials import OBJECTIVE, SECONDS, begin, record
-from botorch_risk.workers import Attempt
+from botorch_risk.core.log import check_size
+from botorch_risk.core.named_space import NamedSpace
+from botorch_risk.core.parameters import Derived
+from botorch_risk.core.runs import CONFIRM, EARLIER, Run, RunSpec
+from botorch_risk.study import table_values as parse
+from botorch_risk.study.table import COLUMNS, MAXIMIZE
 
 T = TypeVar("T")
 
 # Our columns, each with the name that Optuna's `trials_dataframe()` gives it.
 _FACTS = {
-    OBJECTIVE: OBJECTIVE,
+    VALUE: VALUE,
     SECONDS: "duration",
     "status": "state",
     "seed": "user_attrs_seed",
@@ -37,160 +33,213 @@ _FACTS = {
     "reason": "reason",
     "error": "system_attrs_fail_reason",
 }
+_NO_CAUSE = "The earlier run failed."
 
 
-def add_earlier_runs(
-    client: RiskClient, frame: pd.DataFrame, columns: Mapping[str, Any] | None
-) -> str:
-    """Add a trial for each row that is not empty, or none; returns their digest."""
-    if not isinstance(frame, pd.DataFrame):
-        raise InputError(
-            f"earlier must be a DataFrame, got {frame!r:.80}. Read a file with pandas."
-        )
-    check_run_count(len(frame))
-    experiment, node = experiment_and_node(client)
-    reader = _Reader(
-        frame, columns or {}, Encoding(experiment.search_space), node.max_steps
-    )
-    runs = [
-        reader.read(label, row)
-        for label, *row in frame.itertuples(name=None)
-        if not all(map(cells.is_empty, row))
-    ]
-    attempts, unfinished = {}, runs.count(None)
-    for parameters, spec, done in filter(None, runs):
-        trial = begin(experiment, parameters, spec)
-        if done is None:
-            trial.mark_abandoned("It had not finished.")
-            unfinished += 1
-        else:
-            attempts[trial.index] = done
-    if node.seconds is not None and all(
-        math.isnan(a.seconds) for a in attempts.values()
-    ):
-        attempts = {i: replace(done, seconds=0.0) for i, done in attempts.items()}
-    record(experiment, attempts)
-    if unfinished:
-        warnings.warn(
-            f"{unfinished} earlier runs were pruned or had not finished. They are no "
-            "evidence; those with a valid configuration are listed as abandoned.",
-            UnusedTrialWarning,
-            stacklevel=2,
-        )
-    facts = [
-        (sorted(p.items()), spec, done and done.value)
-        for p, spec, done in filter(None, runs)
-    ]
-    return f"{len(runs)} runs with the digest {zlib.crc32(repr(facts).encode()):08x}"
+class EarlierRuns:
+    """A table with one row for each run.
 
-
-class _Reader:
-    """Reads the rows of one table, in order."""
+    Args:
+        frame: The table.
+        given: The header of each column whose name is not ours.
+        names: The study's space.
+        metrics: The side metrics to look for.
+        max_steps: The study's full length.
+        anywhere: Whether a run may lie outside the space, as after it was narrowed.
+    """
 
     def __init__(
         self,
         frame: pd.DataFrame,
         given: Mapping[str, Any],
-        encoding: Encoding,
+        names: NamedSpace,
+        metrics: Collection[str],
         max_steps: int | None,
+        anywhere: bool,
     ) -> None:
-        self._encoding, self._max_steps = encoding, max_steps
+        if not isinstance(frame, pd.DataFrame):
+            raise InputError(
+                f"earlier must be a DataFrame, got {frame!r:.80}. Use pandas.read_csv."
+            )
+        check_size(len(frame))
+        self._frame, self._names, self._given = frame, names, given
+        self._max_steps, self._anywhere = max_steps, anywhere
         self._headers = list(frame.columns)
-        space = encoding.search_space
-        aliases = _FACTS | {name: f"params_{name}" for name in space.parameters}
+        self._metrics = [
+            name for name in metrics if name not in (*_FACTS, *names.parameters)
+        ]
+        if set(COLUMNS) <= set(
+            self._headers
+        ):  # Ours, so other numbers are side metrics.
+            others = frame.select_dtypes("number").columns.difference(
+                [*COLUMNS, *names.parameters]
+            )
+            self._metrics = sorted({*self._metrics, *map(str, others)})
+        self._positions = self._find_columns()
+        self._counts: Counter[str] = Counter()
+        self._seen: dict[tuple[str, int, int | None], Any] = {}
+        self._lengths: set[int] = set()
+
+    def direction(self, maximize: bool | None) -> bool | None:
+        """`maximize`, or else the table's own direction, if they do not disagree."""
+        stated = self._frame.attrs.get(MAXIMIZE)
+        position = parse.find_column(self._headers, [MAXIMIZE])
+        if position is not None and position not in self._positions.values():
+            for cell in self._frame.iloc[:, position].dropna()[:1]:
+                stated = parse.plain(cell) != "false"
+        if None not in (stated, maximize) and stated != maximize:
+            raise InputError(
+                f"maximize is {maximize}, but was {stated} for the earlier runs."
+            )
+        optunas = any(parse.plain(h).startswith("params_") for h in self._headers)
+        if optunas and stated is None and maximize is None:
+            raise InputError(
+                "Optuna's table does not say whether high or low values are good, and "
+                "Optuna minimises by default. Give maximize=True or maximize=False."
+            )
+        return stated if maximize is None else maximize
+
+    def runs(self, budgeted: bool) -> list[Run]:
+        """A record of each row that names a configuration."""
+        read = [
+            self._read(label, row)
+            for label, *row in self._frame.itertuples(name=None)
+            if not all(map(parse.is_empty, row))
+        ]
+        runs = [replace(run, number=i) for i, run in enumerate(filter(None, read))]
+        sound = {_key(run.parameters) for run in runs if run.status == "finished"}
+        for run in runs:
+            # Optuna also fails a trial that Ctrl-C ended, and keeps no cause.
+            unexplained = run.error == _NO_CAUSE and _key(run.parameters) in sound
+            if unexplained or "KeyboardInterrupt" in (run.error or ""):
+                runs[run.number] = replace(run, status="lost")
+        if unused := len(read) - sum(run.has_result for run in runs):
+            warnings.warn(
+                f"{unused} earlier runs were pruned or had not finished, or failed "
+                "with no cause where their configuration also succeeded. They are no "
+                "evidence; those with a valid configuration are listed as abandoned.",
+                UnusedTrialWarning,
+                stacklevel=3,
+            )
+        if budgeted and all(run.seconds is None for run in runs):
+            runs = [replace(run, seconds=0.0) for run in runs]
+        return runs
+
+    def _find_columns(self) -> dict[str, int]:
+        headers, given, parameters = self._headers, self._given, self._names.parameters
+        aliases = _FACTS | {name: f"user_attrs_{name}" for name in self._metrics}
+        aliases |= {name: f"params_{name}" for name in parameters}
+        named = [h for h in headers if parse.plain(h).startswith(("value_", "values_"))]
+        if len(named := [h for h in named if h not in parameters]) == 1:
+            aliases[VALUE] = named[0]  # Optuna's, for an objective that has a name.
         if unknown := given.keys() - aliases.keys():
             raise InputError(
                 f"columns names {sorted(unknown)}; it takes {list(aliases)}."
             )
-        self._positions: dict[str, int] = {}
-        claimed = {cells.find_column(self._headers, [name]) for name in given.values()}
+        needed = {VALUE, *given} | {
+            name
+            for name, p in self._names.axes.items()
+            if p.when is None and name not in self._names.former
+        }
+        positions, claimed = (
+            {},
+            {parse.find_column(headers, [h]) for h in given.values()},
+        )
         for name, alias in aliases.items():
             wanted = [given[name]] if name in given else [name, alias]
-            position = cells.find_column(self._headers, wanted)
+            position = parse.find_column(headers, wanted)
             if position is not None and (name in given or position not in claimed):
-                self._positions[name] = position
-            elif (
-                name in given
-                or name == OBJECTIVE
-                or (
-                    name in space.tunable_parameters
-                    and name in space.top_level_parameters
-                )
-            ):
+                positions[name] = position
+            elif name in needed:
                 raise InputError(
                     f"The earlier runs have no column {wanted[0]!r}; they have "
-                    f"{self._headers}. Name it with columns={{{name!r}: ...}}. If "
+                    f"{headers}. Name it with columns={{{name!r}: ...}}. If "
                     "those are not the headers, the file has another separator or a "
                     "title above them: give pandas sep= or skiprows=."
                 )
         if extra := [
             header
-            for position, header in enumerate(self._headers)
-            if str(header).startswith("params_")
-            and position not in self._positions.values()
+            for position, header in enumerate(headers)
+            if str(header).startswith("params_") and position not in positions.values()
         ]:
             warnings.warn(
                 f"The earlier runs also have {extra}, which the search space lacks. "
                 "Runs that differ only there count as replicates.",
                 UnusedTrialWarning,
-                stacklevel=2,
+                stacklevel=4,
             )
-        self._counts: Counter[str] = Counter()
-        self._seen: dict[tuple[str, int, int | None], Any] = {}
-        self._lengths: set[int] = set()
+        return positions
 
-    def read(
-        self, label: Any, row: list[Any]
-    ) -> tuple[dict[str, Any], RunSpec, Attempt | None] | None:
-        """A row's parameters and spec, and its result if it has one."""
-
+    def _read(self, label: Any, row: list[Any]) -> Run | None:
         def cell(
-            name: str, parse: Callable[[Any], T], needed: bool = False
+            name: str, read: Callable[[Any], T], even_empty: bool = False
         ) -> T | None:
             position = self._positions.get(name)
+            value = None if position is None else row[position]
             try:
-                if position is not None and not cells.is_empty(row[position]):
-                    return parse(row[position])
-                if needed:
-                    raise ValueError("it is empty")
-                return None
+                return read(value) if even_empty or not parse.is_empty(value) else None
             except ValueError as error:
                 header = name if position is None else self._headers[position]
                 raise InputError(f"Row {label}, column {header!r}: {error}.") from None
 
-        status = cell("status", cells.status)
+        status, error = cell("status", parse.status), cell("error", parse.text)
         try:
             parameters = self._parameters(label, cell)
-        except InputError:
-            if status != "abandoned":
-                raise
-            return None  # It was only queued, and so has no configuration yet.
+        except InputError as refusal:
+            if status == "lost" or (status == "failed" and parse.EMPTY in str(refusal)):
+                return None  # It ended before it had a whole configuration.
+            raise
         # Without a status, an empty outcome is a failed run, as NaN is everywhere.
-        value = cell(OBJECTIVE, cells.number, needed=status == "completed")
-        seed, steps = cell("seed", cells.whole), cell("steps", self._steps)
-        key = repr(sorted(parameters.items()))
-        reason = CONFIRM if cell("reason", str) == CONFIRM else "earlier"
+        value = cell(VALUE, parse.number, status == "finished")
+        seed, steps, key = (
+            cell("seed", parse.whole),
+            cell("steps", self._steps),
+            _key(parameters),
+        )
+        reason = CONFIRM if cell("reason", parse.plain) == CONFIRM else EARLIER
         length = self._max_steps and (steps or self._max_steps)
         spec = RunSpec(seed, self._counts[key], length, reason)  # type: ignore[arg-type]
-        if status == "abandoned":
-            return parameters, spec, None
+        run = Run.of(spec, parameters=parameters)
+        if status == "lost":
+            return replace(run, status="lost", error=error, void=error is not None)
         if seed is not None and (key, seed, steps) in self._seen:
             raise InputError(
                 f"Row {label} has the configuration and seed of row "
                 f"{self._seen[key, seed, steps]}, so it adds no evidence. Drop it."
             )
         self._counts[key] += 1
-        seconds = cell(SECONDS, cells.seconds)
-        seconds = math.nan if seconds is None else seconds
-        if status == "failed" or value is None or math.isnan(usable(value)):
-            error = cell("error", str) or "The earlier run failed."
-            return parameters, spec, Attempt(seconds, error=error)
-        if seed is not None:  # Only now, since a retry may follow a failure.
-            self._seen[key, seed, steps] = label
-        return parameters, spec, Attempt(seconds, value)
+        value = math.nan if value is None or status == "failed" else usable(value)
+        if not math.isnan(value):
+            error = None
+            if seed is not None:  # Only now, since a retry may follow a failure.
+                self._seen[key, seed, steps] = label
+        elif status == "failed":
+            error = error or _NO_CAUSE
+        metrics = {name: cell(name, parse.number) for name in self._metrics}
+        return run.ended(
+            value,
+            max_steps=self._max_steps,
+            metrics={name: usable(v) for name, v in metrics.items() if v is not None},
+            seconds=cell(SECONDS, self._seconds),
+            error=error,
+        )
+
+    def _seconds(self, value: Any) -> float:
+        header = parse.plain(self._headers[self._positions[SECONDS]])
+        if (
+            header != SECONDS
+            and SECONDS not in self._given
+            and not parse.is_duration(value)
+        ):
+            raise ValueError(
+                f"{value!r} has no unit, and JSON holds durations in milliseconds. "
+                "Convert it with pd.to_timedelta(..., unit='ms'), or say that these "
+                f"are seconds with columns={{'seconds': {header!r}}}"
+            )
+        return parse.seconds(value)
 
     def _steps(self, value: Any) -> int:
-        steps = cells.whole(value)
+        steps = parse.whole(value)
         self._lengths.add(steps)
         if self._max_steps is None and len(self._lengths) > 1:
             raise ValueError("the runs differ in length, which needs max_steps")
@@ -201,24 +250,26 @@ class _Reader:
         return steps
 
     def _parameters(self, label: Any, cell: Callable[..., Any]) -> dict[str, Any]:
-        space = self._encoding.search_space
-        values: dict[str, Any] = {}
-        unread = list(space.top_level_parameters.values())
-        for parameter in unread:
-            name = parameter.name
-            if isinstance(parameter, RangeParameter | ChoiceParameter | FixedParameter):
-                fixed = isinstance(parameter, FixedParameter)
-                value = cell(name, partial(cells.value_of, parameter), not fixed)
-                values[name] = parameter.value if fixed else value  # type: ignore[union-attr]
-                if parameter.is_hierarchical:
-                    unread += [
-                        space[n] for n in parameter.dependents.get(values[name], ())
-                    ]
-        for constraint in space.parameter_constraints:
-            if not constraint.check(values):
+        names, values = self._names, {}  # type: ignore[var-annotated]
+        for name in names.order:
+            parameter = names.parameters[name]
+            if isinstance(parameter, Derived) or not names.active(name, values):
+                continue
+            if name in names.former and name not in self._positions:
+                values[name] = names.former[name]
+            else:
+                read = partial(parse.value_of, parameter, anywhere=self._anywhere)
+                values[name] = cell(name, read, True)
+        for constraint in () if self._anywhere else names.constraints:
+            gap = constraint(values)
+            if (abs(gap) if constraint.equality else gap) > 1e-8:
                 raise InputError(
-                    f"Row {label}, columns {list(constraint.constraint_dict)}: "
-                    f"they break {constraint}."
+                    f"Row {label}, columns {list(constraint.weights)}: they break a "
+                    "parameter constraint."
                 )
-        values = self._encoding.completed(values)
-        return {name: values[name] for name in space.parameters if name in values}
+        values = names.completed(values)
+        return {name: values[name] for name in names.parameters if name in values}
+
+
+def _key(parameters: Mapping[str, Any]) -> str:
+    return repr(sorted(parameters.items()))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Collection
 from dataclasses import fields
 from typing import Any
 
@@ -11,22 +12,29 @@ import pandas as pd
 
 from botorch_risk.core.recommendation import Estimate, Recommendation
 from botorch_risk.core.risk import RiskMeasure
-from botorch_risk.study.cells import TEXT_MARK
+from botorch_risk.study.table import MAXIMIZE
+from botorch_risk.study.table_values import TEXT_MARK, as_read
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
-def runs_csv(runs: pd.DataFrame) -> str:
-    """With text that a spreadsheet would evaluate marked as text."""
+def runs_csv(runs: pd.DataFrame, parameters: Collection[str]) -> str:
+    """With text marked as such where a spreadsheet or pandas would change it."""
 
-    def as_text(value: Any) -> Any:
-        risky = isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS)
+    def as_text(value: Any, label: bool = False) -> Any:
+        risky = isinstance(value, str) and (
+            value.lstrip().startswith((*_FORMULA_STARTS, TEXT_MARK))
+            or (label and (as_read(value) != value or not value.strip()))
+        )
         return TEXT_MARK + value if risky else value
 
-    frame = runs.rename(columns=as_text)
+    frame = runs.copy()
     for name in frame.select_dtypes(exclude=["number", "bool"]):
-        frame[name] = frame[name].map(as_text)
-    return frame.to_csv(index=False, lineterminator="\r\n")
+        cells = [as_text(value, name in parameters) for value in frame[name]]
+        frame[name] = pd.Series(cells, frame.index, dtype=object)
+    if not runs.attrs[MAXIMIZE] and MAXIMIZE not in frame:
+        frame[MAXIMIZE] = False
+    return frame.rename(columns=as_text).to_csv(index=False, lineterminator="\r\n")
 
 
 def best_json(

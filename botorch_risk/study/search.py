@@ -1,26 +1,36 @@
-"""One sitting of a study: the search, then the runs that confirm its winner."""
+"""One call's work on a study: the search, then the runs that confirm its winner."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from functools import partial
 
-from ax.core.trial_status import TrialStatus
 from tqdm.auto import tqdm
 
-from botorch_risk.ax import run_spec
-from botorch_risk.ax.metadata import CONFIRM, unused_seed
-from botorch_risk.ax.queries import experiment_and_node
-from botorch_risk.core.errors import BudgetSpentError, InputError, NoRecommendationError
-from botorch_risk.core.runs import RunSpec
-from botorch_risk.policies.history import MAX_RUNS
+from botorch_risk.core.errors import (
+    BudgetSpentError,
+    InputError,
+    NoRecommendationError,
+    OutageError,
+    RiskError,
+)
+from botorch_risk.core.log import MAX_RUNS
+from botorch_risk.core.runs import EARLIER, Run
+from botorch_risk.storage.store import Store
 from botorch_risk.study.driver import Driver
-from botorch_risk.study.store import Store
+from botorch_risk.study.outages import FailureWatch
 from botorch_risk.study.study import Study
-from botorch_risk.study.trials import begin, has_ended
-from botorch_risk.workers import Attempt, Runner
+from botorch_risk.workers import Runner
 
-_PATIENCE = 4
+logger = logging.getLogger(__name__)
+
+DRIVERS = (
+    "drivers"  # Among a run's `cutoffs`: how many drivers died while it was pending.
+)
+_CUT_OFF_CURVES = 4
 
 
 class Search:
@@ -29,139 +39,188 @@ class Search:
     def __init__(
         self, study: Study, runner: Runner, store: Store | None, bar: tqdm
     ) -> None:
-        self._study, self._store, self._bar = study, store, bar
-        self._experiment, self._node = experiment_and_node(study.client)
-        self._runner, self._driver = (
-            runner,
-            Driver(study.client, runner, store, self._ended),
+        self._study, self._runner, self._store, self._bar = study, runner, store, bar
+        self._optimizer, self._log = study.optimizer, study.optimizer.log
+        self._watch = FailureWatch(self._log)
+        self._driver = Driver(
+            self._optimizer, runner, store, self._watch.began, self._ended
         )
-        # The trials that failed in this sitting; None once one has succeeded.
-        self._streak: list[int] | None = []
+        self._failed = sum(run.status == "failed" for run in self._log.runs)
+        self._leader: str | None = None
 
-    def search(self, runs: int | None) -> None:
-        self._complete(runs or MAX_RUNS, self._trials(confirming=False), self._suggest)
-        if self._hopeless() or (self._failed and not self._completed):
-            failed = self._forget_failures()
-            raise NoRecommendationError(
-                f"All of the last {len(failed)} runs failed. The first:\n\n"
-                f"{self._experiment.trials[failed[0]].run_metadata.get('error')}"
+    def complete(self, runs: int | None, confirm: int) -> None:
+        """Search, then train the winner on fresh seeds."""
+        with self._leaving():
+            self._review()
+            searched = [r for r in self._log.runs if r.purpose != "confirmation"]
+            self._fill(runs or MAX_RUNS - confirm, searched, self._suggest)
+            if confirm:
+                best = self._study.best
+                ask = partial(self._optimizer.ask_confirmation, best)
+                self._fill(confirm, self._log.confirming(best.x), ask)
+
+    @contextmanager
+    def _leaving(self) -> Iterator[None]:
+        """Turn Ctrl-C into a result, and hang the study on any other error.
+
+        Unfinished runs then stay so in the file, to be repeated on resuming. In the
+        study that is handed back they are lost.
+        """
+        try:
+            yield
+            # The study is complete without them.
+            self._driver.keep(replace(run, status="lost") for run in self._pending())
+            if self._store is not None:
+                self._store.journal.clear()
+        except BaseException as error:
+            with suppress(
+                RiskError
+            ):  # The next driver is not to take this for a death.
+                self._driver.keep(run.cut_off(DRIVERS, -1) for run in self._pending())
+            self._optimizer.tell_records(
+                replace(r, status="lost") for r in self._pending()
             )
-        self._streak = None
+            if not isinstance(error, KeyboardInterrupt):
+                error.study = self._study  # type: ignore[attr-defined]
+                error.add_note("The runs so far are in this exception's `study`.")
+                raise
+            self._study.interrupted = True
 
-    def confirm(self, runs: int) -> None:
-        """Train the winner on fresh seeds; the node does not read such trials."""
-        if not runs:
-            return
-        best, experiment = self._study.best, self._experiment
-        trials = [
-            index
-            for index in self._trials(confirming=True)
-            if experiment.trials[index].arms[0].parameters == best.parameters
-        ]
+    def _pending(self) -> list[Run]:
+        return [run for run in self._log.runs if run.status == "pending"]
 
-        def another() -> int:
-            replicate = best.runs + best.short_runs + len(trials)
-            seed = unused_seed(experiment, self._node.seed, max(experiment.trials) + 1)
-            spec = RunSpec(seed, replicate, self._node.max_steps, CONFIRM)
-            return begin(experiment, best.parameters, spec).index
+    def _review(self) -> None:
+        """Put right what a call that was cut off left behind."""
+        space = self._optimizer.space
+        pending = self._pending()
+        self._driver.keep(
+            run.voided()
+            for run in pending
+            if not (len(run.x) and space.contains(run.x[None].to(space.device)))
+        )
+        if pending and (streak := self._watch.left_unchecked()):
+            logger.info(
+                "The last call ended on %d failures; one is repeated.", len(streak)
+            )
+            if self._driver.succeeds(streak[0]):
+                self._void(
+                    [*streak, *(r for r in pending if r.number > streak[0].number)]
+                )
+            else:
+                for run in streak:
+                    self._watch.ended(run)
 
-        self._complete(runs, trials, another)
-
-    def _complete(
-        self, total: int, trials: list[int], another: Callable[[], int | None]
+    def _fill(
+        self, total: int, runs: Sequence[Run], ask: Callable[[], Run | None]
     ) -> None:
-        """Finish `trials`, and add to them until there are `total`."""
-        unfinished = [i for i in trials if not has_ended(self._experiment.trials[i])]
-        ended = len(trials) - len(unfinished)
-        self._bar.update(min(ended, total))
-
-        def begin_next() -> int | None:
-            with suppress(BudgetSpentError):
-                if len(trials) < total and (index := another()) is not None:
-                    trials.append(index)
-                    return index
-            return None
-
-        self._driver.run(unfinished[: max(total - ended, 0)], begin_next)
-
-    def _trials(self, confirming: bool) -> list[int]:
-        return [
-            index
-            for index, trial in self._experiment.trials.items()
-            if (has_ended(trial) or trial.status.is_running)
-            and (run_spec(self._study.client, index).reason == CONFIRM) == confirming
+        """Finish `runs`, and add to them until there are `total`."""
+        count = sum(run.has_result for run in runs)
+        self._bar.update(min(count, total))
+        unfinished = [run for run in runs if run.status == "pending"][
+            : max(total - count, 0)
         ]
+        count += len(unfinished)
 
-    def _suggest(self) -> int | None:
-        # Crashes come back before successes do, so the runs under way get to end.
-        if self._hopeless():
+        def next_run() -> Run | None:
+            nonlocal count
+            # Crashes come back before successes do, so the runs under way get to end.
+            if (
+                count >= total
+                or len(self._log.runs) >= MAX_RUNS
+                or self._watch.alarmed()
+            ):
+                return None
+            with suppress(BudgetSpentError):
+                count += (run := ask()) is not None
+                return run
             return None
-        # Until a cost is known, a trial kept in reserve might not fit the budget.
-        unpriced = self._node.seconds is not None and not self._completed
+
+        self._driver.run(unfinished, next_run)
+        while self._watch.doubts():
+            self._check_failures()
+            self._driver.run([], next_run)
+
+    def _suggest(self) -> Run | None:
+        # Until a cost is known, a run kept in reserve might not fit the budget.
         if (
-            unpriced
-            and len(self._experiment.running_trial_indices) >= self._runner.capacity()
+            self._optimizer.problem.seconds is not None
+            and len(self._log.pending) >= self._runner.capacity()
+            and not self._watch.witnesses()
         ):
             return None
-        # Not through the client, which goes over all the data for what we do not need.
-        run = self._node.gen(experiment=self._experiment, pending_observations=None)
-        return (
-            self._experiment.new_trial(run).mark_running(no_runner_required=True).index
+        return self._optimizer.ask_run()
+
+    def _check_failures(self) -> None:
+        """Let them stand if a witness succeeds. If none does, stop and undo them."""
+        suspects, witnesses = self._watch.suspects, self._watch.witnesses()
+        first = f"The first:\n\n{suspects[0].error}"
+        if not witnesses:
+            self._forget([r for r in self._log.runs if r.error and r.reason != EARLIER])
+            raise NoRecommendationError(
+                f"All of the last {len(suspects)} runs failed. {first}"
+            )
+        logger.info("%d runs failed; runs that succeeded are repeated.", len(suspects))
+        max_steps = self._optimizer.problem.max_steps
+        if any(
+            self._driver.succeeds(
+                replace(run, seed=run.seed or 0, steps=run.steps or max_steps)
+            )
+            for run in witnesses
+        ):
+            return self._watch.clear()
+        self._void(suspects)
+        raise OutageError(
+            f"The last {len(suspects)} runs failed, and so did repeats of runs that "
+            "had succeeded. They count as lost, not as failed. Once the cause is "
+            f"mended, a stored study resumes as if they had not been. {first}"
         )
 
-    @property
-    def _completed(self) -> set[int]:
-        return self._experiment.trial_indices_by_status[TrialStatus.COMPLETED]
+    def _void(self, runs: Sequence[Run]) -> None:
+        self._failed -= sum(run.status == "failed" for run in runs)
+        self._driver.keep(run.voided() for run in runs)
 
-    @property
-    def _failed(self) -> set[int]:
-        return self._experiment.trial_indices_by_status[TrialStatus.FAILED]
+    def _forget(self, runs: Sequence[Run]) -> None:
+        """Void runs in the file, for mended code. The study still shows them."""
+        if self._store is not None:
+            self._store.save([run.voided() for run in runs])
 
-    def _ended(self, index: int, done: Attempt) -> None:
-        if done.error is None:
-            self._streak = None
-        elif self._streak is not None:
-            self._streak.append(index)
-            if done.malformed:
-                self._forget_failures()
-                raise InputError(done.error)
-        if done.curve and len(self._completed) == _PATIENCE:
-            # If every curve so far has ended early, their steps are in another unit.
-            history = self._node.read(self._experiment).optimizer.history
-            if sum(history.dropped) >= _PATIENCE and not any(history.results):
-                raise InputError(
-                    f"No curve comes near max_steps = {self._node.max_steps}; the last "
-                    f"ends at {done.curve.steps[-1]:g}. Both must count in one unit."
-                )
-        if not self._bar.disable:
-            self._bar.set_postfix_str(self._status(), refresh=False)
+    def _ended(self, run: Run, malformed: bool) -> None:
+        self._watch.ended(run)
+        self._failed += run.error is not None
+        if malformed and not self._watch.succeeded:
+            self._void(self._watch.suspects)
+            raise InputError(run.error)
+        if run.curve and run.reached and run.error is None:
+            self._check_unit(run.curve.steps[-1])
+        if not self._bar.disable or logger.isEnabledFor(logging.INFO):
+            self._show_leader()
         self._bar.update()
 
-    def _hopeless(self) -> bool:
-        """Whether so much has failed that the fault is likely in the training code.
+    def _check_unit(self, end: float) -> None:
+        """If every curve so far has ended early, their steps are in another unit."""
+        if any(r.error is None for runs in self._log.results for r in runs):
+            return
+        short = [r for r in self._log.evidence() if r.reached and r.error is None]
+        if sum(run.steps != run.reached for run in short) >= _CUT_OFF_CURVES:
+            self._forget([run for run in short if run.reason != EARLIER])
+            raise InputError(
+                f"No curve comes near max_steps = {self._optimizer.problem.max_steps}; "
+                f"the last ends at {end:g}. Both must count in one unit."
+            )
 
-        Where runs once succeeded, one of their configurations must have failed too.
-        """
-
-        def arms(indices: Iterable[int]) -> set[str]:
-            return {self._experiment.trials[index].arms[0].name for index in indices}
-
-        failing = arms(streak := self._streak or [])
-        if len(streak) < (10 if len(failing) >= 5 else 50):
-            return False
-        return not self._completed or bool(failing & arms(self._completed))
-
-    def _forget_failures(self) -> list[int]:
-        """Abandon a bad streak in the file, so that mended code can resume it."""
-        failed = sorted((self._streak or []) if self._completed else self._failed)
-        if self._store is not None:
-            self._store.save(self._experiment, failed, TrialStatus.ABANDONED)
-        return failed
-
-    def _status(self) -> str:
-        parts = [f"{len(self._failed)} failed"] if self._failed else []
+    def _show_leader(self) -> None:
+        parts = [f"{self._failed} failed"] if self._failed else []
         with suppress(NoRecommendationError):
             best = self._study.best
-            leader = f"leader {best.label}: {best.mean:.4g} ± {best.std:.3g}"
-            parts.insert(0, f"{leader}, n={best.runs}")
-        return ", ".join(parts)
+            parts.insert(
+                0,
+                f"leader {best.label}: {best.mean:.4g} ± {best.std:.3g}, n={best.runs}",
+            )
+            if best.label != self._leader:
+                logger.info(
+                    "The leader is now %s, with a score of %.4g.",
+                    best.label,
+                    best.score,
+                )
+            self._leader = best.label
+        self._bar.set_postfix_str(", ".join(parts), refresh=False)

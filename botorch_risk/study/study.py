@@ -2,91 +2,123 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
-from botorch_risk.ax import RiskClient, recommend, run_spec
-from botorch_risk.ax.metadata import CONFIRM
-from botorch_risk.ax.outcomes import final_metrics
-from botorch_risk.ax.queries import experiment_and_node
 from botorch_risk.core.errors import NoRecommendationError
 from botorch_risk.core.files import write_atomically
+from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.recommendation import Estimate, Recommendation
 from botorch_risk.core.risk import RiskMeasure
-from botorch_risk.study import export, store
+from botorch_risk.core.runs import Run
+from botorch_risk.optimizer import RiskAverseOptimizer
+from botorch_risk.storage import store
+from botorch_risk.study import export
 from botorch_risk.study.confirmation import summarise
-from botorch_risk.study.trials import COLUMNS, OBJECTIVE, SECONDS
+from botorch_risk.study.definition import optimizer_of
+from botorch_risk.study.table import table_of
 
-_ENDED = ("completed", "failed")
+if TYPE_CHECKING:
+    from botorch_risk.ax import RiskClient
+    from botorch_risk.ax.mirror import Mirror
 
 
-@dataclass
 class Study:
-    """A search and its results.
+    """A search and its results, as `tune` and `Study.load` give it.
 
     Attributes:
-        client: The Ax client that holds it in memory. It does not write to `storage`.
         snippet: Turns parameters into code that trains them, if the learner can.
         interrupted: Whether Ctrl-C ended it early.
         storage: Its file, if it has one.
     """
 
-    client: RiskClient
-    snippet: Callable[[dict[str, Any]], str] | None = None
-    interrupted: bool = False
-    storage: Path | None = None
+    def __init__(
+        self,
+        optimizer: RiskAverseOptimizer,
+        snippet: Callable[[dict[str, Any]], str] | None = None,
+        interrupted: bool = False,
+        storage: Path | None = None,
+    ) -> None:
+        self._optimizer, self._names = optimizer, cast(NamedSpace, optimizer.names)
+        self.snippet, self.interrupted, self.storage = snippet, interrupted, storage
+        self._mirror: Mirror | None = None
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Study:
         """Read a stored study, even one that is still running. Nothing in it is run."""
-        return cls(store.load(path), storage=Path(path).expanduser().resolve())
+        path = store.resolve(path)
+        return cls(optimizer_of(store.read(path)), storage=path)
+
+    @property
+    def optimizer(self) -> RiskAverseOptimizer:
+        """The optimizer whose `log` holds the runs."""
+        if self._mirror is not None:
+            self._mirror.report_back()
+        return self._optimizer
+
+    @property
+    def client(self) -> RiskClient:
+        """The study as an Ax client, built on first use.
+
+        Trials that are added there count here too, but are not written to `storage`.
+        """
+        if self._mirror is None:
+            from botorch_risk.ax.mirror import Mirror
+
+            self._mirror = Mirror(self._optimizer, self._names)
+        return self._mirror.client
 
     @property
     def best(self) -> Recommendation:
         """The recommendation, given every finished run of the search."""
-        return recommend(self.client)
+        return self.optimizer.recommend()
 
     def recommend(self, risk: RiskMeasure) -> Recommendation:
         """The best by another risk measure, with no new runs."""
-        return recommend(self.client, risk)
+        return self.optimizer.recommend(risk)
 
     def ranking(self, risk: RiskMeasure | None = None) -> list[Recommendation]:
         """What could be recommended, in the order of the policy's reporting rule."""
-        experiment, node = experiment_and_node(self.client)
-        return node.read(experiment).ranking(risk)
+        return list(self.optimizer.ranking(risk))
 
     @property
     def runs(self) -> pd.DataFrame:
         """One row per run of the search: its seed, outcome, error and parameters."""
-        trials = self._trials()
-        return trials[trials.reason != CONFIRM]
+        return self._table(self._searched())
 
     @property
     def confirmation(self) -> Estimate | None:
         """What the runs of `tune(confirm=n)` show of the best, if it has had any."""
-        trials = self._trials()
-        runs = trials[(trials.reason == CONFIRM) & trials.status.isin(_ENDED)]
-        if runs.empty:
+        log = self.optimizer.log
+        if not any(r.purpose == "confirmation" and r.has_result for r in log.runs):
             return None
-        best, all_trials = self.best, experiment_and_node(self.client)[0].trials
-        runs = runs[
-            [all_trials[i].arms[0].parameters == best.parameters for i in runs.trial]
-        ]
-        values, seeds = runs[OBJECTIVE].tolist(), runs.seed.tolist()
-        return summarise(self.client, best, values, seeds) if values else None
+        best = self.best
+        runs = [run for run in log.confirming(best.x) if run.has_result]
+        return summarise(self.optimizer, best, runs) if runs else None
+
+    @property
+    def tally(self) -> str:
+        """How many runs of the search have ended, and of how many configurations."""
+        ended = [run for run in self._searched() if run.has_result]
+        rows = self.optimizer.log.rows
+        configurations = len({rows[run.number] for run in ended} - {-1})
+        failed = sum(run.status == "failed" for run in ended)
+        return (
+            f"{len(ended)} run{'s' * (len(ended) != 1)} of {configurations} "
+            f"configuration{'s' * (configurations != 1)}"
+            f"{f', {failed} failed' if failed else ''}"
+        )
 
     def report(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write one HTML page that works offline, and return its path.
 
         By default that is the study's file with ".html" added, or `report.html`.
         """
-        from botorch_risk.study.report import render
+        from botorch_risk.report.page import render
 
         beside = f"{self.storage}.html" if self.storage else "report.html"
         return write_atomically(beside if path is None else path, render(self))
@@ -94,67 +126,44 @@ class Study:
     def export_runs(self, path: str | os.PathLike[str]) -> Path:
         """Write `runs`, and any confirming ones, as CSV that `earlier=` reads back.
 
-        Text that a spreadsheet would take for a formula gets a leading apostrophe.
+        Text that a reader would take for a formula, a number or a missing value gets a
+        leading apostrophe.
         """
-        return write_atomically(path, export.runs_csv(self._trials()))
+        runs = self._table(self.optimizer.log.runs)
+        return write_atomically(path, export.runs_csv(runs, self._names.parameters))
 
     def export_best(self, path: str | os.PathLike[str]) -> Path:
         """Write the winner, and its confirmation if any, as JSON; null is a failure."""
-        _, node = experiment_and_node(self.client)
+        risk = self.optimizer.problem.risk
         return write_atomically(
-            path, export.best_json(self.best, self.confirmation, node.risk)
+            path, export.best_json(self.best, self.confirmation, risk)
         )
 
-    def _trials(self) -> pd.DataFrame:
-        experiment, node = experiment_and_node(self.client)
-        finished = node.read(experiment).finished if node.max_steps else []
-        reached = {run.trial: math.ceil(run.steps) for run in finished if run.steps}
-        final, rows = final_metrics(experiment.lookup_data()), []
-        for index, trial in experiment.trials.items():
-            spec, arm = run_spec(self.client, index), trial.arms[0]
-            metrics = final.get((index, arm.name), {})
-            value, seconds = (
-                metrics.get(m, (math.nan,))[0] for m in (OBJECTIVE, SECONDS)
-            )
-            facts = (
-                index,
-                spec.seed,
-                spec.replicate,
-                reached.get(index, spec.steps),
-                spec.reason,
-                trial.status.name.lower(),
-                value if trial.status.is_completed else math.nan,
-                seconds,
-                trial.run_metadata.get("error"),
-            )
-            rows.append(dict(zip(COLUMNS, facts, strict=True)) | arm.parameters)
-        frame = pd.DataFrame(rows, columns=[*COLUMNS, *experiment.parameters])
-        return frame.astype(
-            {name: "Int64" for name in ("seed", "steps") if frame[name].hasnans}
-        )
+    def _searched(self) -> list[Run]:
+        return [run for run in self.optimizer.log.runs if run.purpose != "confirmation"]
 
-    def _tally(self, runs: pd.DataFrame) -> str:
-        """How many of `runs` have ended, and of how many configurations."""
-        trials = experiment_and_node(self.client)[0].trials
-        ended = runs[runs.status.isin(_ENDED)]
-        arms = len({trials[index].arms[0].name for index in ended.trial})
-        failed = (ended.status == "failed").sum()
-        return (
-            f"{len(ended)} run{'s' * (len(ended) != 1)} of {arms} "
-            f"configuration{'s' * (arms != 1)}{f', {failed} failed' if failed else ''}"
-        )
+    def _table(self, runs: list[Run]) -> pd.DataFrame:
+        return table_of(runs, self._names, self.optimizer.problem.maximize)
 
     def __str__(self) -> str:
-        _, node = experiment_and_node(self.client)
-        tally = self._tally(self.runs)
-        heading = f"Interrupted after {tally}." if self.interrupted else f"{tally}."
+        problem = self.optimizer.problem
+        heading = (
+            f"Interrupted after {self.tally}." if self.interrupted else f"{self.tally}."
+        )
         try:
             best = self.best
         except NoRecommendationError as error:
             return f"{heading} {error}"
-        parts = [f"{heading} The best by {node.risk}:", str(best)]
+        direction = "higher" if problem.maximize else "lower"
+        parts = [
+            f"{heading} The best by {problem.risk}; {direction} is better:",
+            str(best),
+        ]
         if confirmation := self.confirmation:
             parts.append(f"On fresh seeds alone:\n{confirmation}")
         if self.snippet:
             parts.append(self.snippet(best.parameters))
         return "\n\n".join(parts)
+
+    def __repr__(self) -> str:
+        return f"<Study: {self.tally}>"

@@ -2,38 +2,40 @@
 
 from __future__ import annotations
 
+import logging
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
-from functools import partial
 from typing import Any
 
 import pandas as pd
 from tqdm.auto import tqdm
 
-from botorch_risk.ax import AdaptiveReplicationNode, CostAwareNode, RiskClient
-from botorch_risk.core.errors import InputError, check_integer
+from botorch_risk.core.declarations import Declared, read_space
+from botorch_risk.core.errors import InputError, check_flag, check_integer
+from botorch_risk.core.formulas import read_constraints
+from botorch_risk.core.log import check_size
 from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure
+from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.policies import Policy
-from botorch_risk.policies.history import check_run_count
-from botorch_risk.study.definition import (
-    ParameterConfig,
-    check_same,
-    new_client,
-    note_earlier_runs,
-)
-from botorch_risk.study.earlier import add_earlier_runs
-from botorch_risk.study.search import Search
-from botorch_risk.study.sitting import kills_drivers, sitting
-from botorch_risk.study.store import Store, load
+from botorch_risk.storage.store import Store, holds_study, resolve
+from botorch_risk.study.definition import carried_over, check_learner, define
+from botorch_risk.study.earlier import EarlierRuns
+from botorch_risk.study.search import DRIVERS, Search
 from botorch_risk.study.study import Study
-from botorch_risk.study.trials import SECONDS, record
+from botorch_risk.study.table import COLUMNS
 from botorch_risk.workers import Train, make_runner
+
+logger = logging.getLogger(__name__)
+
+# After this many drivers have died during one run, it may be what kills them.
+_SUSPICIOUS = 2
 
 
 def tune(
     train: Train,
-    parameters: Sequence[ParameterConfig],
+    parameters: Declared,
     runs: int | None = None,
     *,
     max_steps: int | None = None,
@@ -41,14 +43,17 @@ def tune(
     risk: RiskMeasure = DEFAULT_RISK,
     policy: Policy | None = None,
     seed: int = 0,
-    maximize: bool = True,
+    maximize: bool | None = None,
     parameter_constraints: Sequence[str] = (),
+    outcome_constraints: Sequence[str] = (),
     failure_value: float | None = None,
     confirm: int = 0,
     workers: int | None = None,
     executor: Any = None,
     timeout: float | None = None,
     storage: str | os.PathLike[str] | None = None,
+    accept_changes: bool = False,
+    former: Mapping[str, Any] | None = None,
     earlier: pd.DataFrame | None = None,
     columns: Mapping[str, Any] | None = None,
     device: str = "cpu",
@@ -61,9 +66,11 @@ def tune(
     error carries it as `error.study`.
 
     Args:
-        train: `train(parameters, seed)` gives a number or a `Curve`. If it has `check`,
-            `snippet` or `identity`, as `SB3Trainer` does, they are used.
-        parameters: Ax's parameter configs.
+        train: `train(parameters, seed)` gives a number or a `Curve`, or a dict that has
+            one as "value" beside side metrics. If it has `check`, `snippet` or
+            `identity`, as `SB3Trainer` does, they are used.
+        parameters: The search space, such as `{"lr": {"range": [1e-5, 0.1], "log":
+            True}}`, or a list of Ax's parameter configs.
         runs: The study's total, stored and earlier runs included; by default 100, or
             as many as `seconds` allows.
         max_steps: The full training length. With it, `train(parameters, seed, steps)`
@@ -73,8 +80,11 @@ def tune(
         risk: How the runs of a configuration are scored.
         policy: How runs are chosen.
         seed: Decides every suggestion and the seed of every run.
-        maximize: Whether high outcomes are good.
-        parameter_constraints: Ax's linear constraints, such as `"a + b <= 1"`.
+        maximize: Whether high outcomes are good. They are by default, unless a table
+            of `earlier` runs that we wrote says otherwise; Optuna's needs it said.
+        parameter_constraints: Linear constraints, such as `"a + b <= 1"`.
+        outcome_constraints: Limits on the means of side metrics, such as
+            `"latency <= 20"`.
         failure_value: The outcome that a failed run counts as; see
             `RiskAverseOptimizer`.
         confirm: How many more times to train the winner, on fresh seeds. These runs
@@ -84,67 +94,85 @@ def tune(
         executor: A Dask `distributed.Client`, or a `concurrent.futures.Executor`.
         timeout: The seconds after which a run is stopped. Twice, and it has failed.
         storage: A SQLite file that keeps each run as it ends. The same call resumes.
+        accept_changes: Whether to resume although the code of `train` has changed.
+        former: For each parameter that stored or earlier runs lack, the value that they
+            trained with.
         earlier: Runs made elsewhere, one to a row, to start from.
         columns: Their headers where those differ, such as `{"value": "return"}`.
         device: Where the tuner, not the training, computes: "cpu", "cuda" or "auto".
         progress: Whether to show a progress bar, and the result at the end.
 
     Raises:
-        NoRecommendationError: If all runs fail, or the first ten and five
-            configurations do. It shows the first traceback.
+        NoRecommendationError: If all runs fail, or so many that the fault is likely in
+            `train`. It shows the first traceback.
+        OutageError: If runs fail even where they had succeeded. They count as lost.
         StorageError: If another driver has the file, or it cannot be written.
         WorkerError: If the executor is gone, or its workers cannot load `train`.
     """
     check_integer("confirm", confirm, 0)
+    check_flag("accept_changes", accept_changes)
     if runs is None and seconds is None:
         runs = 100
-    if runs is not None:
-        check_run_count(check_integer("runs", runs) + confirm)
-    make: Any = AdaptiveReplicationNode
-    if max_steps is not None or seconds is not None:
-        make = partial(CostAwareNode, max_steps, cost_metric=SECONDS, seconds=seconds)
-    node = make(risk, policy, seed, failure_value=failure_value, device=device)
-    client = new_client(train, parameters, parameter_constraints, maximize, node)
+    check_size((0 if runs is None else check_integer("runs", runs)) + confirm)
+    names = read_space(parameters, parameter_constraints, former)
+    if taken := [name for name in names.parameters if name in COLUMNS]:
+        raise InputError(
+            f"Rename the parameters {taken}: each run has its own {taken}."
+        )
+    path = None if storage is None else resolve(storage)
+    limits, table = read_constraints(outcome_constraints), None
     if earlier is not None:
-        note_earlier_runs(client, add_earlier_runs(client, earlier, columns))
+        metrics = [name for limit in limits for name in limit.weights]
+        resuming = path is not None and holds_study(path)
+        table = EarlierRuns(earlier, columns or {}, names, metrics, max_steps, resuming)
+        maximize = table.direction(maximize)
     elif columns is not None:
         raise InputError("columns names the columns of earlier, which is not given.")
-    runner = make_runner(train, workers, executor, timeout)
+    optimizer = RiskAverseOptimizer(
+        names,
+        risk,
+        policy,
+        seed=seed,
+        maximize=True if maximize is None else maximize,
+        failure_value=failure_value,
+        max_steps=max_steps,
+        seconds=seconds,
+        device=device,
+        outcome_constraints=limits,
+    )
+    check_learner(train, parameters, max_steps)
+    brought = None if table is None else table.runs(budgeted=seconds is not None)
+    if not (path and holds_study(path)):  # Too many are refused before a file is made.
+        optimizer.tell_records(brought or ())
+    study = Study(optimizer, getattr(train, "snippet", None), storage=path)
     with ExitStack() as stack:
-        store = (
-            None if storage is None else stack.enter_context(closing(Store(storage)))
+        runner = stack.enter_context(
+            closing(make_runner(train, workers, executor, timeout))
         )
+        store = None if path is None else stack.enter_context(closing(Store(path)))
         if store is not None:
-            client = _open(store, client, node)
-            if runner.blocks and kills_drivers(client._experiment, store):
-                with suppress(InputError):  # If it cannot be sent, it stays here.
-                    runner = make_runner(train, isolate=True)
-        study = Study(
-            client,
-            getattr(train, "snippet", None),
-            storage=store.path if store else None,
-        )
-        bar = tqdm(total=runs and runs + confirm, unit="run", disable=not progress)
-        with sitting(study, store), bar, closing(runner):
-            search = Search(study, runner, store, bar)
-            search.search(runs)
-            search.confirm(confirm)
+            definition = define(train, parameters, names, optimizer)
+            if stored := store.read():
+                optimizer.tell_records(
+                    run.cut_off(DRIVERS) if run.status == "pending" else run
+                    for run in carried_over(
+                        stored, definition, names, brought, accept_changes
+                    )
+                )
+                logger.info(note := f"Resuming {path}, which holds {study.tally}.")
+                if progress:
+                    print(note, file=sys.stderr)
+            store.rewrite(definition, optimizer.log.runs)
+        if runner.blocks and any(
+            run.status == "pending" and run.cutoffs.get(DRIVERS, 0) >= _SUSPICIOUS
+            for run in optimizer.log.runs
+        ):
+            with suppress(InputError):  # If it cannot be sent, it stays here.
+                runner = stack.enter_context(closing(make_runner(train, isolate=True)))
+        with tqdm(
+            total=runs and runs + confirm, unit="run", disable=not progress
+        ) as bar:
+            Search(study, runner, store, bar).complete(runs, confirm)
     if progress:
         print(study)
     return study
-
-
-def _open(store: Store, given: RiskClient, node: AdaptiveReplicationNode) -> RiskClient:
-    """The stored study with the given node, or else the given one, now stored."""
-    if not store.exists:
-        store.journal.clear()
-        store.create(given)
-        return given
-    stored = load(store.path)
-    check_same(stored, given, store.path)
-    record(stored._experiment, noted := store.journal.unstored(stored._experiment))
-    store.save(stored._experiment, noted)
-    store.journal.clear()
-    node.plug_into(stored)
-    store.save_node(stored)
-    return stored

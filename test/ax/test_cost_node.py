@@ -96,10 +96,10 @@ def test_partial_trials_are_short_runs_and_never_final():
             client.complete_trial(index)
         elif x == 0.3:
             client.mark_trial_early_stopped(index)
-    history = client._generation_strategy.current_node.read(
+    log = client._generation_strategy.current_node.read(
         client._experiment
-    ).optimizer.history
-    assert [result.steps for result in history.log] == [None, 30, 50]
+    ).optimizer.log
+    assert [run.reached for run in log.evidence()] == [None, 30, 50]
     assert recommend(client).parameters == {"x": 0.6}
 
 

@@ -154,12 +154,10 @@ def test_uses_all_finished_evidence_of_an_old_experiment_and_nothing_partial():
 
     plug(client)
     with pytest.warns(UnusedTrialWarning, match=f"Trial {stopped}.*stopped early"):
-        history = client._generation_strategy.current_node.read(
-            experiment
-        ).optimizer.history
-    values = [result.value for results in history.results for result in results]
+        log = client._generation_strategy.current_node.read(experiment).optimizer.log
+    values = [result.value for results in log.results for result in results]
     assert sorted(v for v in values if v == v) == [0, 0, 0, 0, 1, 2, 3, 5, 5.2]
-    assert len(values) == 11 and len(history.pending) == 1
+    assert len(values) == 11 and len(log.pending) == 1
     assert len(client.get_next_trials(2)) == 2
 
 

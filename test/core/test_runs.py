@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from botorch_risk import Curve, InputError
-from botorch_risk.core.runs import outcome_of, run_seed
+from botorch_risk.core.curves import outcome_of
+from botorch_risk.core.runs import run_seed
 
 
 @given(st.integers(0, 2**64))

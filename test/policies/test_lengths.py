@@ -102,7 +102,7 @@ def test_gaps_are_skipped_and_a_nan_tail_is_a_failure(policy):
     optimizer = new(policy, candidates=GRID)
     drive_curves(optimizer, ragged, 50)
     assert optimizer.recommend().x.item() <= 1
-    failed = [result for result in optimizer.history.log if math.isnan(result.value)]
+    failed = [result for result in optimizer.log.evidence() if math.isnan(result.value)]
     assert failed and all(result.final for result in failed)
 
 
@@ -126,8 +126,10 @@ def test_the_budget_is_nearly_spent_and_not_overshot(policy, budget):
     optimizer = new(policy, seconds=budget, candidates=GRID)
     with pytest.raises(BudgetSpentError, match="are left"):
         drive_curves(optimizer, learning, 200)
-    assert budget - 3.5 < sum(r.seconds for r in optimizer.history.log) < budget * 1.03
-    assert not optimizer.history.pending
+    assert (
+        budget - 3.5 < sum(r.seconds for r in optimizer.log.evidence()) < budget * 1.03
+    )
+    assert not optimizer.log.pending
 
 
 def test_pending_runs_count_against_the_budget():
@@ -137,7 +139,7 @@ def test_pending_runs_count_against_the_budget():
     with pytest.raises(BudgetSpentError):
         for _ in range(4):
             optimizer.ask_run()
-    assert len(optimizer.history.pending) == 2
+    assert len(optimizer.log.pending) == 2
 
 
 @pytest.mark.parametrize("cheap", [0, 1])
@@ -206,7 +208,7 @@ def test_a_small_budget_leaves_room_to_follow_up_the_short_runs():
             lambda x, seed, t: replace(learning(x, seed, t), seconds=t / 100),
             99,
         )
-    assert sum(result.final for result in optimizer.history.log) > 4
+    assert sum(result.final for result in optimizer.log.evidence()) > 4
 
 
 def test_short_failures_do_not_pass_for_the_failure_rate_at_full_length():

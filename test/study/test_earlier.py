@@ -37,7 +37,7 @@ def test_earlier_runs_are_evidence_and_are_added_once(tmp_path):
         assert list(study.runs.reason[:4]) == ["earlier"] * 3 + ["initial"]
         assert len(study.runs) == 5 and study.runs.status[2] == "failed"
         assert study.best.values == (3.5, 4.5) and study.best.seeds == (None, None)
-    with pytest.raises(InputError, match="earlier runs was 3 runs"):
+    with pytest.raises(InputError, match="earlier runs was 2 runs"):
         start(CLEAN.replace("3.5", "3.6"), storage=tmp_path / "s.db")
 
 
@@ -64,7 +64,7 @@ def test_optunas_table_needs_no_names_and_pruned_values_are_not_final():
     )
     for earlier in (frame, frame.to_csv()):
         with pytest.warns(UnusedTrialWarning, match="2 earlier runs"):
-            study = start(earlier, parameters=SINE)
+            study = start(earlier, parameters=SINE, maximize=True)
         assert list(study.runs.status) == [
             "completed",
             "abandoned",
@@ -157,6 +157,6 @@ def test_no_new_run_gets_the_seed_of_an_earlier_one():
 
 def test_a_retry_a_queued_row_and_a_budget_without_durations_are_fine():
     table = "x,value,seed,state\n0.5,,1,FAIL\n0.5,2.0,1,COMPLETE\n,,,WAITING\n"
-    with pytest.warns(UnusedTrialWarning, match="1 earlier"):
+    with pytest.warns(UnusedTrialWarning, match="2 earlier"):
         runs = start(table, 3, SINE, seconds=99).runs
-    assert list(runs.status) == ["failed", "completed", "completed"]
+    assert list(runs.status) == ["abandoned", "completed", "completed", "completed"]

@@ -1,12 +1,7 @@
-import json
 import math
 import resource
-import shutil
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
-from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -24,8 +19,6 @@ from botorch_risk import (
 from test.ax.support import EVERY_KIND, SINE, Range, mixed_metrics
 from test.helpers import learning, sine
 
-FIXTURES = Path(__file__).parent / "stored"
-
 
 @pytest.fixture
 def path(tmp_path):
@@ -41,6 +34,7 @@ def never(*run):
 
 
 def stored(path, runs, learner=train, parameters=SINE, **keywords):
+    keywords.setdefault("accept_changes", True)
     return tune(learner, parameters, runs, storage=path, progress=False, **keywords)
 
 
@@ -84,25 +78,6 @@ def test_every_kind_of_parameter_failures_and_tiny_values_are_kept(path):
     )
 
 
-def test_axs_own_client_opens_it_and_what_that_adds_is_kept(path):
-    best = stored(path := path.with_name("plain.db"), 13).best
-    program = f"""
-import json, botorch_risk.ax
-from ax.api.client import Client
-from ax.api.configs import StorageConfig
-client = Client.load_from_database("study", StorageConfig(url="sqlite:///{path}"))
-print(json.dumps(client.get_best_parameterization()[0]))
-for index in client.get_next_trials(1):
-    client.complete_trial(index, {{"value": -7.0}})
-"""
-    shown = subprocess.run(
-        [sys.executable, "-c", program], capture_output=True, text=True
-    )
-    assert shown.returncode == 0, shown.stderr
-    assert json.loads(shown.stdout.splitlines()[-1]) == best.parameters
-    assert stored(path, 15).runs.value[13] == -7
-
-
 def test_two_studies_in_one_process_stay_apart(path):
     other = path.with_name("other.db")
 
@@ -131,12 +106,11 @@ def test_a_second_driver_is_refused_and_a_reader_is_not(path):
 @pytest.mark.parametrize(
     ("change", "named"),
     [
-        (
-            {"parameters": [Range("x", (0.0, 3.0), "float")]},
-            r"x was .*2\.0.* now .*3\.0",
-        ),
         ({"parameters": [*SINE, Range("z", (0, 1), "int")]}, "z was absent"),
-        ({"parameter_constraints": ["x <= 1"]}, "parameter_constraints"),
+        (
+            {"parameters": [Range("z", (0, 1), "int")]},
+            r"\['x'\], which the space now lacks",
+        ),
         ({"maximize": False}, "maximize was True"),
         ({"max_steps": 9}, "max_steps was None"),
         ({"seed": 1}, "seed was 0"),
@@ -167,24 +141,15 @@ def test_a_file_that_is_no_study_is_refused_and_untouched(path, kind):
     assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize(
-    ("table", "column", "form"),
-    [
-        ("parameter_v2", "expression_str", "{}"),
-        ("parameter_constraint_v2", "constraint_dict", '{{"{}": 1}}'),
-        ("metric_v2", "name", "{}"),
-        (
-            "generation_strategy",
-            "nodes",
-            '[{{"__type": "DerivedParameter", "expression_str": "{}"}}]',
-        ),
-    ],
-)
-def test_code_in_a_file_is_not_run(path, table, column, form, capsys):
-    stored(path, 1, lambda *run: 1.0, EVERY_KIND, parameter_constraints=["a + b <= 1"])
-    edit(path, f"UPDATE {table} SET {column} = ?", form.format("print(6*7)"))
-    with pytest.raises(InputError, match=r"arithmetic|not registered"):
+def test_code_in_a_file_is_not_run(path, capsys):
+    space = {"a": {"range": [0.0, 1.0]}, "b": {"formula": "1 - a"}}
+    stored(path, 1, lambda *run: 1.0, space)
+    edit(path, "UPDATE study SET value = replace(value, '1 - a', 'print(6*7)')")
+    with pytest.raises(InputError, match="arithmetic"):
         Study.load(path)
+    named = {"print(6*7)": {"range": [0.0, 1.0]}, "b": {"formula": "2 * print(6*7)"}}
+    with pytest.raises(UnsupportedError, match="formula"):
+        _ = stored(None, 1, lambda *run: 1.0, named).client
     assert "42" not in capsys.readouterr().out
 
 
@@ -211,15 +176,6 @@ def test_mended_code_is_not_haunted_by_a_start_in_which_all_failed(path):
     assert list(stored(path, 2).runs.status) == ["abandoned"] * 3 + ["completed"] * 2
 
 
-def test_the_stored_study_of_format_1_opens_whole_and_resumes(path):
-    shutil.copy(FIXTURES / "format-1.sqlite", path)
-    expected = pd.read_csv(FIXTURES / "format-1.csv")
-    Study.load(path).export_runs(exported := path.with_name("runs.csv"))
-    pd.testing.assert_frame_equal(pd.read_csv(exported), expected)
-    study = stored(path, 15, lambda p, *run: learning(p["x"], *run), max_steps=100)
-    assert len(study.runs) == 15 and study.runs.seed.is_unique
-
-
 @pytest.mark.parametrize("result", [None, math.nan])
 def test_a_resume_with_broken_code_stops_and_leaves_no_evidence(path, result):
     best = stored(path, 13).best
@@ -239,7 +195,7 @@ def test_a_result_that_came_in_just_before_a_kill_is_not_paid_for_again(
         raise Killed
 
     with monkeypatch.context() as patch, pytest.raises(Killed):
-        patch.setattr("botorch_risk.study.driver.record", die)
+        patch.setattr("botorch_risk.workers.Runner.outcome", die)
         stored(path, 1, lambda *run: Curve([1, 2], [math.nan, 7.0], seconds=3))
     assert list(Study.load(path).runs.status) == ["running"]
     runs = stored(path, 1, never).runs

@@ -9,7 +9,6 @@ from botorch_risk import (
     InputError,
     MeanDownside,
     MeanVariance,
-    NoRecommendationError,
     tune,
 )
 from botorch_risk.policies import ERAHBO, RAHBO
@@ -77,18 +76,6 @@ def test_curves_exceptions_and_divergence_are_recorded():
     assert "Traceback" in runs.error[2] and "no such layer" in runs.error[2]
     data = study.client._experiment.lookup_data([0]).full_df
     assert list(data[data.metric_name == "value"].step) == [10, 30]
-
-
-def test_stops_early_with_the_first_traceback_if_every_run_fails():
-    calls = []
-
-    def broken(parameters, seed):
-        calls.append(seed)
-        raise RuntimeError(f"call {len(calls)}!")
-
-    with pytest.raises(NoRecommendationError, match=r"(?s)Traceback.*call 1!"):
-        tune(broken, SINE, runs=100, progress=False)
-    assert len(calls) == 10
 
 
 def test_ctrl_c_returns_the_study_so_far():

@@ -7,15 +7,6 @@ from dataclasses import replace
 import pandas as pd
 import plotly.graph_objects as go
 
-from botorch_risk.ax.analyses.base import (
-    COLOURS,
-    FAINT,
-    RiskAnalysis,
-    hover,
-    outcome_name,
-    text,
-)
-from botorch_risk.ax.reading import Reading
 from botorch_risk.core.recommendation import Recommendation
 from botorch_risk.core.risk import (
     CVaR,
@@ -24,7 +15,16 @@ from botorch_risk.core.risk import (
     MeanVariance,
     RiskMeasure,
 )
+from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.policies import BOIL
+from botorch_risk.report.figure import (
+    COLOURS,
+    FAINT,
+    Figure,
+    hover,
+    outcome_name,
+    text,
+)
 
 
 def _table(entries: list[Recommendation]) -> pd.DataFrame:
@@ -34,7 +34,7 @@ def _table(entries: list[Recommendation]) -> pd.DataFrame:
     )
 
 
-class MeanSpreadPlot(RiskAnalysis):
+class MeanSpreadFigure(Figure):
     """Mean against spread for each configuration, with the efficient front."""
 
     title = "Mean against spread"
@@ -44,10 +44,10 @@ class MeanSpreadPlot(RiskAnalysis):
         "front. The winner must also be well tested, so it may lie off the front."
     )
 
-    def draw(self, reading: Reading) -> tuple[pd.DataFrame, go.Figure]:
-        entries = reading.ranking()
+    def draw(self, optimizer: RiskAverseOptimizer) -> tuple[pd.DataFrame, go.Figure]:
+        entries = list(optimizer.ranking())
         frame = _table(entries)
-        gain = frame["mean"] * reading.optimizer.problem.sign
+        gain = frame["mean"] * optimizer.problem.sign
         steadiest = frame.assign(loss=-gain).sort_values(["std", "loss"]).index
         record = gain[steadiest].cummax().shift(fill_value=-float("inf"))
         frame["efficient"] = gain[steadiest] > record
@@ -81,7 +81,7 @@ class MeanSpreadPlot(RiskAnalysis):
         )
         figure.update_layout(
             xaxis={"title": "spread between seeds (sd)", "rangemode": "tozero"},
-            yaxis_title=f"mean {outcome_name(reading)}",
+            yaxis_title=f"mean {outcome_name(optimizer)}",
         )
         return frame, figure
 
@@ -99,7 +99,7 @@ def _ladder(risk: RiskMeasure, spread: float) -> tuple[str, dict[float, RiskMeas
     return "k", {k: replace(family, k=k) for k in sorted({*factors, family.k})}
 
 
-class RiskAversionPlot(RiskAnalysis):
+class RiskAversionFigure(Figure):
     """The winner at each level of risk aversion."""
 
     title = "The winner, by risk aversion"
@@ -109,14 +109,14 @@ class RiskAversionPlot(RiskAnalysis):
         "throughout means a robust choice."
     )
 
-    def obstacle(self, reading: Reading) -> str | None:
-        neutral = isinstance(reading.optimizer.policy, BOIL)
+    def obstacle(self, optimizer: RiskAverseOptimizer) -> str | None:
+        neutral = isinstance(optimizer.policy, BOIL)
         return "BOIL ranks by the mean alone." if neutral else None
 
-    def draw(self, reading: Reading) -> tuple[pd.DataFrame, go.Figure]:
-        best, own = reading.recommend()[0], reading.optimizer.problem.risk
+    def draw(self, optimizer: RiskAverseOptimizer) -> tuple[pd.DataFrame, go.Figure]:
+        best, own = optimizer.recommend(), optimizer.problem.risk
         setting, ladder = _ladder(own, best.std)
-        winners = [reading.recommend(risk)[0] for risk in ladder.values()]
+        winners = [optimizer.recommend(risk) for risk in ladder.values()]
         frame = _table(winners).assign(**{setting: list(ladder)})
         figure = go.Figure()
         for number, name in enumerate(
@@ -145,6 +145,6 @@ class RiskAversionPlot(RiskAnalysis):
                 ],
                 "zeroline": False,
             },
-            yaxis_title=f"{outcome_name(reading)}: mean ± sd",
+            yaxis_title=f"{outcome_name(optimizer)}: mean ± sd",
         )
         return frame, figure

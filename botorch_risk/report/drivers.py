@@ -7,13 +7,13 @@ import plotly.graph_objects as go
 import torch
 from plotly.subplots import make_subplots
 
-from botorch_risk.ax.analyses.base import COLOURS, RiskAnalysis, outcome_name, text
-from botorch_risk.ax.reading import Reading
+from botorch_risk.optimizer import RiskAverseOptimizer
+from botorch_risk.report.figure import COLOURS, Figure, outcome_name, text
 
 _SAMPLES = 256
 
 
-class DriversPlot(RiskAnalysis):
+class DriversFigure(Figure):
     """Each parameter's total effect on the predicted mean, and on the predicted sd.
 
     That is the root of Sobol's total-effect variance, by Jansen's estimator (1999).
@@ -25,15 +25,15 @@ class DriversPlot(RiskAnalysis):
         "the search space. The spread needs replicates, so it is the less certain."
     )
 
-    def obstacle(self, reading: Reading) -> str | None:
-        evidence = reading.optimizer.evidence
+    def obstacle(self, optimizer: RiskAverseOptimizer) -> str | None:
+        evidence = optimizer.evidence
         enough = (
             len(evidence.visited) > max(4, evidence.X.shape[1]) and evidence.informative
         )
         return None if enough else "Too few configurations differ to tell what matters."
 
-    def draw(self, reading: Reading) -> tuple[pd.DataFrame, go.Figure]:
-        space, model = reading.optimizer.space, reading.optimizer.evidence.outcome
+    def draw(self, optimizer: RiskAverseOptimizer) -> tuple[pd.DataFrame, go.Figure]:
+        space, model = optimizer.space, optimizer.evidence.outcome
 
         def predict(X: torch.Tensor) -> torch.Tensor:
             with torch.no_grad():
@@ -43,7 +43,7 @@ class DriversPlot(RiskAnalysis):
         X = space.sample(_SAMPLES, seed=0)
         order = torch.randperm(len(X), generator=torch.Generator().manual_seed(0))
         before, other, rows = predict(X), X[order], []
-        for dim, name in enumerate(reading.encoding.axes):
+        for dim, name in enumerate(optimizer.names.axes if optimizer.names else ()):
             changed = X.clone()
             changed[:, dim] = other[:, dim]
             change = predict(space.resting(changed)) - before
@@ -66,7 +66,7 @@ class DriversPlot(RiskAnalysis):
                 **place,
             )
             figure.update_xaxes(
-                title=f"effect on the {part} of {outcome_name(reading)}", **place
+                title=f"effect on the {part} of {outcome_name(optimizer)}", **place
             )
         figure.update_yaxes(type="category", automargin=True)
         figure.update_layout(showlegend=False, height=140 + 28 * len(frame))

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from botorch_risk import UnsupportedError
 from botorch_risk.ax import recommend
-from botorch_risk.ax.encoding import Encoding
+from botorch_risk.ax.spaces import named_space_of
 from botorch_risk.core.errors import UnusedTrialWarning
 from test.ax.support import EVERY_KIND, attach, drive, new_client, plug
 
@@ -30,7 +30,7 @@ SPACES = [
 
 @given(st.sampled_from(SPACES), st.integers(0, 2**31 - 1))
 def test_points_decode_to_members_and_encode_back(search_space, seed):
-    encoding = Encoding(search_space)
+    encoding = named_space_of(search_space)
     for x in encoding.space.sample(8, seed):
         parameters = encoding.decode(x, {})
         search_space.validate_membership(parameters)

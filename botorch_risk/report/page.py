@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import math
 from importlib.resources import files
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from botorch_risk.ax.analyses import risk_analyses
-from botorch_risk.ax.queries import experiment_and_node
 from botorch_risk.core.errors import NoRecommendationError
-from botorch_risk.study.trials import cause_of
+from botorch_risk.core.runs import cause_of
+from botorch_risk.report import FIGURES
 
 if TYPE_CHECKING:
     from botorch_risk.study.study import Study
@@ -24,51 +24,46 @@ _CONTROLS = {"displaylogo": False, "modeBarButtons": [["toImage", "resetScale2d"
 
 def render(study: Study) -> str:
     """The page. Whatever is not marked safe in the template is escaped."""
-    experiment, node = experiment_and_node(study.client)
+    optimizer = study.optimizer
     runs, leaders, obstacle = study.runs, [], None
     try:
-        leaders = node.read(experiment).ranking(limit=_LEADERS)
+        leaders = list(islice(optimizer.ranking(), _LEADERS))
     except NoRecommendationError as error:
         obstacle = str(error)
-    state = experiment, study.client._generation_strategy
-    cards = [
-        analysis.compute(*state)
-        for analysis in risk_analyses()
-        if analysis.validate_applicable_state(*state) is None
-    ]
+    figures = [f for kind in FIGURES if (f := kind()).why_not(optimizer) is None]
     failed = runs[runs.status == "failed"].error.fillna("No cause was recorded.")
     causes = failed.map(cause_of)
     environment = Environment(autoescape=True, undefined=StrictUndefined)
     environment.filters |= {"number": _number, "duration": _duration}
     environment.tests["nan"] = math.isnan
-    template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+    template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
         name=study.storage.name if study.storage else "Study",
         leaders=leaders,
         obstacle=obstacle,
-        risk=node.risk,
+        risk=optimizer.problem.risk,
         confirmation=study.confirmation if leaders else None,
         snippet=study.snippet(leaders[0].parameters)
         if leaders and study.snippet
         else None,
-        tally=study._tally(runs),
+        tally=study.tally,
         running=(runs.status == "running").sum(),
         seconds=runs.seconds.sum(),
         failures=[
             (cause, count, failed[causes == cause].iloc[0])
             for cause, count in causes.value_counts().head(_CAUSES).items()
         ],
-        plotly=get_plotlyjs() if cards else "",
+        plotly=get_plotlyjs() if figures else "",
         plots=[
             (
                 card,
-                card.get_figure().to_html(
+                card.styled(optimizer)[1].to_html(
                     full_html=False,
                     include_plotlyjs=False,
                     config=_CONTROLS,
                 ),
             )
-            for card in cards
+            for card in figures
         ],
     )
 

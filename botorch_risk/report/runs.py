@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import math
+from itertools import islice
 
 import pandas as pd
 import plotly.graph_objects as go
 
-from botorch_risk.ax.analyses.base import (
+from botorch_risk.optimizer import RiskAverseOptimizer
+from botorch_risk.report.figure import (
     COLOURS,
     FAILURE,
     FAINT,
-    RiskAnalysis,
+    Figure,
     hover,
     outcome_name,
 )
-from botorch_risk.ax.reading import Reading
 
 _BACKGROUND_CURVES, _CURVE_POINTS = 200, 100
 
 
-class SeedsPlot(RiskAnalysis):
+class SeedsFigure(Figure):
     """Each seed's outcome for the leading configurations, failures included."""
 
     title = "Every run of the leaders"
@@ -29,8 +30,8 @@ class SeedsPlot(RiskAnalysis):
         "is the mean that the model expects. Failed runs are crosses along the bottom."
     )
 
-    def draw(self, reading: Reading) -> tuple[pd.DataFrame, go.Figure]:
-        leaders = reading.ranking(limit=len(COLOURS))
+    def draw(self, optimizer: RiskAverseOptimizer) -> tuple[pd.DataFrame, go.Figure]:
+        leaders = list(islice(optimizer.ranking(), len(COLOURS)))
         frame = pd.DataFrame(
             [
                 # The golden ratio spreads equal outcomes out, the same way each time.
@@ -83,7 +84,7 @@ class SeedsPlot(RiskAnalysis):
                 "zeroline": False,
             },
             yaxis={
-                "title": outcome_name(reading),
+                "title": outcome_name(optimizer),
                 "domain": [0.14 * (len(failed) > 0), 1],
             },
             yaxis2={"domain": [0, 0.1], "visible": len(failed) > 0},
@@ -92,7 +93,7 @@ class SeedsPlot(RiskAnalysis):
         return frame.drop(columns="position").infer_objects(), figure
 
 
-class LearningCurvesPlot(RiskAnalysis):
+class LearningCurvesFigure(Figure):
     """The learning curves of the leading configurations, against the others."""
 
     title = "Learning curves"
@@ -101,26 +102,27 @@ class LearningCurvesPlot(RiskAnalysis):
         f"{_BACKGROUND_CURVES} other runs in grey."
     )
 
-    def obstacle(self, reading: Reading) -> str | None:
-        several = any(len(points) > 1 for points in reading.curves.values())
+    def obstacle(self, optimizer: RiskAverseOptimizer) -> str | None:
+        several = any(
+            r.curve and len(r.curve.steps) > 1 for r in optimizer.log.evidence()
+        )
         return None if several else "No run has reported a learning curve."
 
-    def draw(self, reading: Reading) -> tuple[pd.DataFrame, go.Figure]:
-        leaders = reading.ranking(limit=3)
-        owner = {
-            run.trial: entry.label
-            for entry in leaders
-            for run in reading.runs_of(entry.x)
-        }
-        others = [run for run in reading.finished if run.trial not in owner]
-        shown = [run for run in reading.finished if run.trial in owner]
+    def draw(self, optimizer: RiskAverseOptimizer) -> tuple[pd.DataFrame, go.Figure]:
+        leaders = list(islice(optimizer.ranking(), 3))
+        log, rows = optimizer.log, []
+        owner = {log.find(entry.x): entry.label for entry in leaders}
+        curves = [(run, run.curve) for run in log.evidence() if run.curve]
+        others = [pair for pair in curves if log.rows[pair[0].number] not in owner]
+        shown = [pair for pair in curves if log.rows[pair[0].number] in owner]
         shown += others[:: math.ceil(len(others) / _BACKGROUND_CURVES) or 1]
-        rows = []
-        for run in shown:
-            points = list(reading.curves.get((run.trial, run.arm.name), {}).items())
-            points = points[:: -(math.ceil(len(points) / _CURVE_POINTS) or 1)][::-1]
-            name = owner.get(run.trial, "others")
-            rows += [(name, run.trial, *p) for p in points if p[0] < math.inf]
+        for run, curve in shown:
+            curve, name = (
+                curve.thinned(_CURVE_POINTS),
+                owner.get(log.rows[run.number], "others"),
+            )
+            points = zip(curve.steps, curve.values, strict=True)
+            rows += [(name, run.label, *point) for point in points]
         frame = pd.DataFrame(rows, columns=["configuration", "trial", "step", "value"])
         figure = go.Figure()
         styles = list(zip([entry.label for entry in leaders], COLOURS, strict=False))
@@ -138,6 +140,6 @@ class LearningCurvesPlot(RiskAnalysis):
                 x=x, y=y, mode="lines", name=name, line=line, legendrank=rank
             )
         figure.update_layout(
-            xaxis_title="training steps", yaxis_title=outcome_name(reading)
+            xaxis_title="training steps", yaxis_title=outcome_name(optimizer)
         )
         return frame, figure

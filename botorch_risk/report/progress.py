@@ -9,12 +9,12 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from botorch_risk.ax.analyses.base import COLOURS, RiskAnalysis
-from botorch_risk.ax.reading import Reading
 from botorch_risk.core.errors import NoRecommendationError
+from botorch_risk.optimizer import RiskAverseOptimizer
+from botorch_risk.report.figure import COLOURS, Figure
 
 
-class RecommendationPlot(RiskAnalysis):
+class RecommendationFigure(Figure):
     """The recommendation's score and 90% interval, against runs and against seconds.
 
     Args:
@@ -30,17 +30,19 @@ class RecommendationPlot(RiskAnalysis):
     def __init__(self, cost_metric: str = "seconds") -> None:
         self.cost_metric = cost_metric
 
-    def draw(self, reading: Reading) -> tuple[pd.DataFrame, go.Figure]:
-        optimizer, rows = reading.optimizer, []
-        seconds = np.nancumsum(reading.reported(self.cost_metric))
+    def draw(self, optimizer: RiskAverseOptimizer) -> tuple[pd.DataFrame, go.Figure]:
+        rows = []
+        seconds = np.nancumsum(
+            [run.measured.get(self.cost_metric, 0) for run in optimizer.log.evidence()]
+        )
         # Each point takes a solve of the model.
-        points = 30 if len(optimizer.history.X) < 300 else 10
+        points = 30 if len(optimizer.log.X) < 300 else 10
         for runs in np.unique(np.linspace(1, len(seconds), points).round().astype(int)):
             with suppress(NoRecommendationError):
                 best = (
                     optimizer if runs == len(seconds) else optimizer.after(runs)
                 ).recommend()
-                name = reading.named(best)[0].label
+                name = best.label
                 rows.append((runs, seconds[runs - 1], name, best.score, *best.interval))
         columns = ["runs", "seconds", "configuration", "score", "low", "high"]
         frame = pd.DataFrame(rows, columns=columns)

@@ -1,0 +1,136 @@
+"""A study's log as an Ax experiment, and what is added there as records of the log."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+from typing import Any
+
+from ax.core.arm import Arm
+from ax.core.data import Data, DataRow
+from ax.core.experiment import Experiment
+from ax.core.generator_run import GeneratorRun
+
+from botorch_risk.ax.client import RiskClient
+from botorch_risk.ax.cost_node import CostAwareNode
+from botorch_risk.ax.metadata import store_spec, to_metadata
+from botorch_risk.ax.node import AdaptiveReplicationNode
+from botorch_risk.ax.reader import VOID
+from botorch_risk.ax.spaces import AxView, check_plain
+from botorch_risk.core.curves import SECONDS, VALUE
+from botorch_risk.core.formulas import Linear
+from botorch_risk.core.named_space import NamedSpace
+from botorch_risk.core.runs import Run, cause_of
+from botorch_risk.optimizer import RiskAverseOptimizer
+
+
+class Mirror:
+    """A `client` with a trial for each run, whose node goes on as `tune` would."""
+
+    def __init__(self, optimizer: RiskAverseOptimizer, names: NamedSpace) -> None:
+        self._optimizer, self._view = optimizer, AxView(names)
+        problem, runs = optimizer.problem, optimizer.log.runs
+        self._experiment = Experiment(self._view.search_space(), name="study")
+        self.client = RiskClient()
+        self.client.set_experiment(self._experiment)
+        self.client.configure_optimization(
+            VALUE if problem.maximize else f"-{VALUE}",
+            list(map(_inequality, optimizer.log.constraints)),
+        )
+        metrics = {SECONDS}.union(*(run.metrics for run in runs))
+        self.client.configure_tracking_metrics(
+            sorted(metrics - {*self._experiment.metrics})
+        )
+        settings = problem.risk, optimizer.policy, problem.seed
+        options: dict[str, Any] = {
+            "failure_value": problem.failure_value,
+            "device": optimizer.device or "cpu",
+        }
+        self._node = (
+            CostAwareNode(
+                problem.max_steps, *settings, seconds=problem.seconds, **options
+            )
+            if problem.cost_aware
+            else AdaptiveReplicationNode(*settings, **options)
+        )
+        self._node.plug_into(self.client)
+        # In one piece, since Ax copies all the data each time.
+        if rows := [row for run in runs for row in self._add(run)]:
+            self._experiment.attach_data(Data(data_rows=rows))
+        self._own, self._seen = (
+            {run.number for run in runs if run.status != "pending"},
+            self._stamp(),
+        )
+
+    def report_back(self) -> None:
+        """Tell the optimizer of the trials that were added or ended in the client."""
+        if self._seen == self._stamp():
+            return
+        records = []
+        for run in self._node.read(self._experiment).optimizer.log.runs:
+            if run.number not in self._own:
+                metrics = dict(run.metrics)
+                seconds, _ = metrics.pop(SECONDS, None), metrics.pop(VALUE, None)
+                parameters = self._view.from_ax(run.parameters)
+                records.append(
+                    replace(
+                        run, parameters=parameters, metrics=metrics, seconds=seconds
+                    )
+                )
+        self._optimizer.tell_records(records)
+        self._seen = self._stamp()
+
+    def _stamp(self) -> object:
+        experiment = self._experiment
+        return [t.status for t in experiment.trials.values()], id(experiment.data)
+
+    def _add(self, run: Run) -> list[DataRow]:
+        """Add a run's trial, and return its data."""
+        arm, node = Arm(self._view.to_ax(run.parameters)), self._node
+        trial = self._experiment.new_trial(
+            GeneratorRun(
+                [arm],
+                generator_key=node.name,
+                generation_node_name=node.name,
+                gen_metadata=to_metadata(run, node.max_steps),
+            )
+            if run.state
+            else GeneratorRun([arm])
+        )
+        store_spec(trial, run.spec)
+        trial.mark_running(no_runner_required=True)
+        trial.update_run_metadata({"error": run.error} if run.error else {})
+        trial.update_run_metadata({VOID: True} if run.void else {})
+        match run.status:
+            case "finished":
+                trial.mark_completed()
+            case "stopped":
+                trial.mark_early_stopped(unsafe=True)
+            case "failed":
+                trial.mark_failed(cause_of(run.error or "It failed."))
+            case "lost":
+                trial.mark_abandoned()
+        points = [(metric, math.nan, value) for metric, value in run.measured.items()]
+        if run.curve is not None:
+            steps = zip(run.curve.steps, run.curve.values, strict=True)
+            points[:1] = [(VALUE, step, value) for step, value in steps]
+        sem = math.sqrt(run.variance) or math.nan
+        return [
+            DataRow(
+                trial.index,
+                trial.arms[0].name,
+                name,
+                name,
+                mean,
+                sem if name == VALUE else math.nan,
+                step,
+            )
+            for name, step, mean in points
+            if math.isfinite(mean)
+        ]
+
+
+def _inequality(constraint: Linear) -> str:
+    check_plain(constraint.weights)
+    terms = " + ".join(f"{w!r} * {name}" for name, w in constraint.weights.items())
+    return f"{terms} <= {-constraint.constant!r}"

@@ -1,0 +1,67 @@
+"""The stored form of what both a study's file and Ax's stores hold, as plain JSON."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+from botorch_risk.core.errors import InputError, UnsupportedError, subclasses
+from botorch_risk.core.runs import RunSpec
+from botorch_risk.policies import ERAHBO
+
+FORMAT_VERSION = 2
+KEY = "botorch_risk"  # Of our entry among Ax's metadata and properties.
+# A schedule that is a function is stored as its values, so loading runs no code.
+_STORED_ROUNDS = 2000
+
+
+def check_version(version: int) -> None:
+    """Refuse what a later release has stored."""
+    if version > FORMAT_VERSION:
+        raise UnsupportedError(
+            f"This study has format {version}, and this botorch_risk reads up to "
+            f"{FORMAT_VERSION}. Upgrade botorch_risk."
+        )
+
+
+def check_storable(*settings: object) -> None:
+    if not all(map(is_dataclass, settings)):
+        raise InputError("A risk measure or policy must be a dataclass to be stored.")
+
+
+def encode_settings(settings: Any) -> dict[str, Any]:
+    """A risk measure or a policy."""
+    check_storable(settings)
+    values = {field.name: getattr(settings, field.name) for field in fields(settings)}
+    if isinstance(settings, ERAHBO) and callable(settings.stop_beta):
+        values["stop_beta"] = table = []
+        with suppress(Exception):  # The function may end sooner than our table.
+            for number in range(1, _STORED_ROUNDS + 1):
+                table.append(settings.stop_beta_at(number))
+    return {"class": type(settings).__name__, "fields": values}
+
+
+def decode_settings(base: type[Any], stored: Mapping[str, Any]) -> Any:
+    """Rebuild an instance of a subclass that this process has defined."""
+    if known := subclasses(base).get(stored["class"]):
+        return known(**stored["fields"])
+    raise InputError(f"Import the {base.__name__} {stored['class']!r} before loading.")
+
+
+def spec_in(
+    metadata: Mapping[str, Any], properties: Mapping[str, Any]
+) -> RunSpec | None:
+    """The spec in a trial's `gen_metadata`, or else in its properties."""
+    if KEY in metadata:
+        return RunSpec(*(metadata[field.name] for field in fields(RunSpec)))
+    return RunSpec(**properties[KEY]) if KEY in properties else None
+
+
+def state_in(metadata: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The optimizer's state in a trial's `gen_metadata`."""
+    if not (ours := metadata.get(KEY)):
+        return None
+    check_version(ours["version"])
+    return ours["state"] | {"setting": ours["setting"]}
