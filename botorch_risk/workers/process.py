@@ -2,158 +2,176 @@
 
 from __future__ import annotations
 
+import io
 import math
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
-from collections.abc import Mapping
-from concurrent.futures import wait
-from contextlib import suppress
+import traceback
+from collections.abc import Callable, Mapping
+from contextlib import closing, suppress
 from typing import Any
 
-import loky
+import cloudpickle
 import psutil
-import torch
-from loky.process_executor import TerminatedWorkerError
+from loky.backend.process import LokyProcess
 
 from botorch_risk.core.errors import WorkerError
 from botorch_risk.core.runs import RunSpec
 from botorch_risk.workers.attempt import Attempt, Learner
+from botorch_risk.workers.guard import kill_family, start_guard
 
 _GLANCE, _STARTS = 0.2, 3  # Seconds between looks at a worker; tries to start one.
-_THREAD_LIMITS = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-
-
-def environments(workers: int, deal_gpus: bool = True) -> list[dict[str, str]]:
-    """For each worker, its share of the cores and its turn among the GPUs."""
-    share = str(max(1, loky.cpu_count() // workers))
-    threads = os.environ.get(_THREAD_LIMITS[0], share)
-    limits = {name: os.environ.get(name, threads) for name in _THREAD_LIMITS}
-    if workers == 1 or not deal_gpus or not (count := torch.cuda.device_count()):
-        return [limits] * workers
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    gpus = visible.split(",") if visible else [str(gpu) for gpu in range(count)]
-    return [limits | {"CUDA_VISIBLE_DEVICES": gpus[i % count]} for i in range(workers)]
 
 
 class WorkerProcess:
-    """Trains one run at a time, and starts anew after a death or a timeout.
-
-    Each worker has a pool to itself. In a shared one, a death breaks every run under
-    way, and does not say which of them caused it.
-    """
+    """Trains one run at a time, and starts anew only after a death or a timeout."""
 
     def __init__(
         self, learner: Learner, timeout: float | None, env: Mapping[str, str]
     ) -> None:
-        self._learner, self._timeout, self._env = learner, timeout, dict(env)
-        self._pool: Any = None
-        self._process: psutil.Process | None = None
+        self._learner, self._timeout, self._env = learner, timeout or math.inf, env
+        self._child: _Child | None = None
         self._lock, self._closed = threading.Lock(), False
 
     def attempt(self, parameters: dict[str, Any], spec: RunSpec) -> Attempt:
         """Train and wait. Starting the process does not count towards the timeout."""
-        if not _alive(self._process):  # A death while idle is not this run's doing.
-            self._kill()
-        pool = self._pool or self._start()
+        child = self._child
+        if child is None or not child.is_alive():  # An idle death is no run's doing.
+            child = self._start()
         start = time.perf_counter()
         try:
-            future = pool.submit(self._learner.attempt, parameters, spec)
-            while not wait([future], _GLANCE).done:
-                if time.perf_counter() - start > (self._timeout or math.inf):
-                    cause = f"It ran for longer than {self._timeout:g} s."
-                    self._kill()
-                    return Attempt(
-                        time.perf_counter() - start, error=cause, cut_off="timeout"
-                    )
-                if not _alive(self._process):
-                    # A forked child that lives on would hide the death from the pool.
-                    self._kill_group()
-            return future.result()
-        except (TerminatedWorkerError, SystemExit) as error:
+            return child.ask((parameters, spec), self._timeout)
+        except TimeoutError:
+            seconds = time.perf_counter() - start
             self._kill()
-            cause = f"Its worker died: {' '.join(str(error).split())}"
-            return Attempt(time.perf_counter() - start, error=cause, cut_off="death")
+            cause = f"It ran for longer than {self._timeout:g} s."
+            return Attempt(seconds, error=cause, cut_off="timeout")
+        except (EOFError, OSError):
+            seconds = time.perf_counter() - start
+            self._kill()
+            cause = f"Its worker died: {child.fate()}."
+            return Attempt(seconds, error=cause, cut_off="death")
 
     def close(self) -> None:
         """Kill the process and its children, and start no other."""
         self._closed = True
         self._kill()
 
-    def _start(self) -> Any:
+    def _start(self) -> _Child:
         """A death before any run has begun is held against no configuration."""
         for _ in range(_STARTS):
+            self._kill()
             with self._lock:
                 if self._closed:
-                    break
-                pool = self._pool = loky.ProcessPoolExecutor(
-                    1, initializer=_follow, initargs=(os.getpid(),), env=self._env
-                )
+                    raise WorkerError("The worker has been closed.")
+                child = self._child = _Child(self._env)
             try:
-                self._process = psutil.Process(pool.submit(self._learner.load).result())
-                return pool
-            except (TerminatedWorkerError, psutil.NoSuchProcess):
+                with suppress(EOFError, OSError):
+                    child.ask(self._learner)
+                    return child
+            except WorkerError:
                 self._kill()
-        raise WorkerError("The worker keeps dying as it loads train.")
+                raise
+        self._kill()
+        raise WorkerError(f"The worker keeps dying as it loads train: {child.fate()}.")
 
     def _kill(self) -> None:
         with self._lock:
-            pool, self._pool = self._pool, None
-        if pool is not None:
-            self._kill_group()
-            pool.shutdown(kill_workers=True)
-
-    def _kill_group(self) -> None:
-        """End what the process started, even if that has outlived it."""
-        process, self._process = self._process, None
-        if process is not None and os.name == "posix":
-            with suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
+            if self._child is not None:
+                self._child.kill()
+            self._child = None
 
 
 def attempt_in_new_process(
     learner: Learner, timeout: float, parameters: dict[str, Any], spec: RunSpec
 ) -> Attempt:
     """For an executor's worker, which could not stop a training in its own thread."""
-    # Daemons, as Dask's workers are, may not have children lest they be orphaned.
-    # Ours ends with its parent.
-    multiprocessing.current_process().daemon = False
-    worker = WorkerProcess(learner, timeout, {})
-    try:
+    _allow_children()
+    with closing(WorkerProcess(learner, timeout, {})) as worker:
         return worker.attempt(parameters, spec)
-    finally:
-        worker.close()
 
 
-def _alive(process: psutil.Process | None) -> bool:
-    with suppress(psutil.NoSuchProcess):
-        return (
-            process is not None
-            and process.is_running()
-            and process.status() != psutil.STATUS_ZOMBIE
+class _Child:
+    """A guarded process at the end of a pipe.
+
+    Unlike those of `multiprocessing`, loky's processes take an environment and do not
+    run the user's script again. Its pools replace a worker whose memory has grown.
+    """
+
+    def __init__(self, env: Mapping[str, str]) -> None:
+        self._pipe, far_end = multiprocessing.Pipe()
+        # A kill would lose what is buffered. This variable reaches C's streams too.
+        env = {**env, "PYTHONUNBUFFERED": "1"}
+        self._process = LokyProcess(
+            target=_serve, args=(far_end,), env=env, daemon=True
         )
-    return False
+        with far_end:
+            self._process.start()
+        self._family = psutil.Process(self._process.pid)
+        self._guard = start_guard(self._process.pid)
+
+    def is_alive(self) -> bool:
+        return self._process.is_alive()
+
+    def ask(self, request: object, timeout: float = math.inf) -> Any:
+        """The answer of `_serve`. A death raises `EOFError` or an `OSError`."""
+        self._pipe.send_bytes(cloudpickle.dumps(request))
+        deadline = time.monotonic() + timeout
+        while not self._pipe.poll(_GLANCE):
+            if not self.is_alive():  # A child of its own may hold the pipe open.
+                raise EOFError
+            if time.monotonic() > deadline:
+                raise TimeoutError
+        if isinstance(answer := self._pipe.recv(), WorkerError):
+            raise answer
+        return answer
+
+    def kill(self) -> None:
+        kill_family(self._family)
+        self._process.join()
+        self._guard.kill()
+        self._guard.wait()
+
+    def fate(self) -> str:
+        """How the process ended."""
+        code = self._process.exitcode
+        with suppress(TypeError, ValueError):
+            return signal.Signals(-code).name
+        return f"exit code {code}"
 
 
-def _follow(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end with it even if it is killed."""
-    if os.name == "posix":
-        os.setsid()
-    else:
+def _serve(pipe: Any) -> None:
+    """In the worker: load the learner that comes first, then train what follows."""
+    if sys.platform == "win32":  # Either way, Ctrl-C is left to the driver.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
+    else:
+        os.setsid()
+        os.register_at_fork(after_in_child=pipe.close)
+    _allow_children()
     # loky leaves its own method set, with which data loaders cannot start children.
     multiprocessing.set_start_method(None, force=True)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # Whole lines, lest workers' mingle.
+            stream.reconfigure(line_buffering=True, write_through=False)
+    with suppress(EOFError, ConnectionError):  # The driver is gone.
+        learner = pipe.recv()
+        pipe.send_bytes(_answer(learner.load))
+        while True:
+            pipe.send_bytes(_answer(learner.attempt, *pipe.recv()))
 
-    def watch() -> None:
-        try:
-            driver = psutil.Process(parent)
-            while _alive(driver):
-                time.sleep(0.5)
-        finally:
-            if os.name == "posix":
-                os.killpg(0, signal.SIGKILL)
-            os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
+def _answer(function: Callable[..., object], *arguments: object) -> bytes:
+    try:
+        return cloudpickle.dumps(function(*arguments))
+    except Exception:
+        cause = f"A worker could not begin a run:\n{traceback.format_exc()}"
+        return cloudpickle.dumps(WorkerError(cause))
+
+
+def _allow_children() -> None:
+    """A daemon may have no children lest they be orphaned, which the guard prevents."""
+    multiprocessing.current_process().daemon = False

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
 from queue import SimpleQueue
 from typing import Any
@@ -15,11 +14,9 @@ from botorch_risk.core.errors import (
 )
 from botorch_risk.core.runs import RunSpec
 from botorch_risk.workers.attempt import Attempt, Learner, Train
-from botorch_risk.workers.process import (
-    WorkerProcess,
-    attempt_in_new_process,
-    environments,
-)
+from botorch_risk.workers.cluster import Cluster
+from botorch_risk.workers.process import WorkerProcess, attempt_in_new_process
+from botorch_risk.workers.shares import environments
 
 MAX_WORKERS = 1024
 
@@ -33,7 +30,11 @@ class Runner:
         self.learner = learner
 
     def capacity(self) -> int:
-        """How many runs can be under way now."""
+        """How many runs can be under way now. Ask again while waiting for them.
+
+        Raises:
+            WorkerError: If the cluster is gone, so that its runs may never end.
+        """
         return 1
 
     def submit(self, parameters: dict[str, Any], spec: RunSpec) -> Future[Attempt]:
@@ -50,6 +51,8 @@ class Runner:
         """
         try:
             return future.result()
+        except WorkerError:
+            raise
         except (Exception, SystemExit) as error:
             # Dask's error is matched by name, since Dask need not be installed.
             if isinstance(error, BrokenExecutor | SystemExit) or (
@@ -97,6 +100,31 @@ class _Processes(Runner):
         self._threads.shutdown(cancel_futures=True)
 
 
+class _Relay(Future[Attempt]):
+    """An executor's future, which ends with a result even if it is cancelled.
+
+    `concurrent.futures.wait` overlooks a cancelled future until its executor has
+    acknowledged it, which one that is shutting down never does.
+    """
+
+    def __init__(self, source: Future[Attempt]) -> None:
+        super().__init__()
+        self._source = source
+        source.add_done_callback(self._end)
+
+    def cancel(self) -> bool:
+        return self._source.cancel()
+
+    def _end(self, source: Future[Attempt]) -> None:
+        if source.cancelled():
+            cause = "Its executor cancelled it."
+            self.set_result(Attempt(0.0, error=cause, cut_off="cancelled"))
+        elif (error := source.exception()) is not None:
+            self.set_exception(error)
+        else:
+            self.set_result(source.result())
+
+
 class _Borrowed(Runner):
     """An executor or a Dask client, which stays the user's to shut down."""
 
@@ -110,9 +138,8 @@ class _Borrowed(Runner):
         timeout: float | None,
     ) -> None:
         super().__init__(learner)
-        self._dask = executor if hasattr(executor, "get_executor") else None
-        if self._dask is not None:
-            executor = self._dask.get_executor(pure=False)
+        if hasattr(executor, "get_executor"):
+            executor = Cluster(executor)
         elif not isinstance(executor, Executor):
             raise InputError(
                 "executor must be a distributed.Client or a "
@@ -123,26 +150,18 @@ class _Borrowed(Runner):
         if timeout is not None or not isinstance(executor, ThreadPoolExecutor):
             self.learner = Learner(learner.pickled())
         self._executor, self._workers, self._timeout = executor, workers, timeout
-        self._threads, self._counted = 1, -1e9
 
     def capacity(self) -> int:
-        if self._workers is not None:
-            return self._workers
-        if time.monotonic() > self._counted + 2:  # A cluster grows and shrinks.
-            try:
-                threads = sum(self._dask.nthreads().values())  # type: ignore[union-attr]
-            except Exception as error:
-                raise WorkerError(f"The Dask scheduler is gone: {error}") from error
-            self._threads, self._counted = max(1, threads), time.monotonic()
-        return min(self._threads, MAX_WORKERS)
+        threads = self._executor.threads() if isinstance(self._executor, Cluster) else 0
+        # A run is queued even without workers, for the first that joins.
+        return self._workers or min(max(1, threads), MAX_WORKERS)
 
     def submit(self, parameters: dict[str, Any], spec: RunSpec) -> Future[Attempt]:
+        call: tuple[Any, ...] = (self.learner.attempt,)
+        if self._timeout is not None:
+            call = (attempt_in_new_process, self.learner, self._timeout)
         try:
-            if self._timeout is None:
-                return self._executor.submit(self.learner.attempt, parameters, spec)
-            return self._executor.submit(
-                attempt_in_new_process, self.learner, self._timeout, parameters, spec
-            )
+            return _Relay(self._executor.submit(*call, parameters, spec))
         except Exception as error:
             raise WorkerError(
                 f"The executor takes no more runs: {error} With workers= in its place, "

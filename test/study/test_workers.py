@@ -10,7 +10,6 @@ import pytest
 import torch
 
 from botorch_risk import InputError, Study, WorkerError, tune
-from botorch_risk.workers.process import environments
 from test.ax.support import SINE, Choice
 from test.helpers import sine
 
@@ -134,12 +133,6 @@ def test_a_learner_that_cannot_travel_is_refused_before_any_run():
     lock = threading.Lock()
     with pytest.raises(InputError, match="cannot be sent"):
         tune(lambda *run: lock.locked(), SINE, workers=2)
-
-
-def test_workers_take_turns_among_the_visible_gpus(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
-    assert [env["CUDA_VISIBLE_DEVICES"] for env in environments(3)] == ["5", "7", "5"]
 
 
 @pytest.fixture(scope="module")
