@@ -128,6 +128,8 @@ class Driver:
         with uninterrupted():
             index = self._running.pop(future)
             done, trial = self._runner.outcome(future), self._experiment.trials[index]
+            if done.cut_off == "cancelled":
+                return self._submit(index)
             if done.cut_off is not None:
                 strikes = trial.run_metadata.get(done.cut_off, 0) + 1
                 if strikes < _STRIKES[done.cut_off]:
