@@ -1,4 +1,4 @@
-"""Long studies: kills of the driver and of workers, busy workers, and 2,000 runs.
+"""Long studies: kills of drivers and workers, busy workers, and the cost of a run.
 
 It ends with an error if a stored run is lost or repeated.
 """
@@ -11,6 +11,7 @@ import os
 import random
 import resource
 import signal
+import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -18,14 +19,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
 from typing import Any
-
-from ax.api.configs import RangeParameterConfig
+from unittest.mock import patch
 
 from benchmarks.files import quiet_and_single_threaded
 from benchmarks.sleeper import Sleeper
-from botorch_risk import InputError, Study, tune
+from botorch_risk import Curve, InputError, RiskAverseOptimizer, Study, tune
 
-SPACE = [RangeParameterConfig(f"x{i}", (0, 1), "float") for i in range(6)]
+SPACE = {f"x{i}": {"range": [0.0, 1.0]} for i in range(6)}
 
 
 def _study(folder: Path, train: Any, runs: int, **keywords: Any) -> Study:
@@ -155,9 +155,67 @@ def long_study(folder: Path, arguments: argparse.Namespace) -> str:
     )
 
 
+def driver_cost(folder: Path, arguments: argparse.Namespace) -> str:
+    """2,000 stored runs of 36 configurations with 200-point curves, with the bar.
+
+    A run's cost is the time between two trainings. Beyond the suggestion is what is
+    left without `ask_run` and the bar's `recommend`, which share the model's solve.
+    """
+    space = {f"x{i}": {"range": [0, 5]} for i in range(2)}
+    lines = []
+    for max_steps in (None, 200):
+        between, modelling = _driver_times(folder / f"{max_steps}.db", space, max_steps)
+        early, late = (statistics.fmean(between[n - 25 : n + 25]) for n in (100, 2000))
+        beyond = late - statistics.fmean(modelling[1975:2025])
+        lines.append(
+            f"max_steps={max_steps}: {early:.4f} s at run 100 and {late:.4f} s at run "
+            f"2,000 ({late / early:.2f} times), {beyond:.4f} s beyond the suggestion."
+        )
+    return " ".join(lines)
+
+
+def _driver_times(
+    path: Path, space: Any, max_steps: int | None
+) -> tuple[list[float], list[float]]:
+    """Before each run: the seconds since the last, and those of them in the models."""
+    between, modelling, ended = [], [0.0], [time.perf_counter()]
+
+    def train(parameters: dict[str, int], seed: int, steps: int = 200) -> Curve:
+        between.append(time.perf_counter() - ended[0])
+        modelling.append(0.0)
+        mean = -((parameters["x0"] - 2) ** 2) / 9 + parameters["x1"] / 20
+        value, at = random.Random(seed).gauss(mean, 0.5), range(1, steps + 1)
+        curve = Curve(at, [value - 1 + step / 200 for step in at], seconds=steps)
+        ended[0] = time.perf_counter()
+        return curve
+
+    def timed(name: str) -> Any:
+        method = getattr(RiskAverseOptimizer, name)
+
+        def call(*given: Any) -> Any:
+            start = time.perf_counter()
+            try:
+                return method(*given)
+            finally:
+                modelling[-1] += time.perf_counter() - start
+
+        return patch.object(RiskAverseOptimizer, name, call)
+
+    with timed("ask_run"), timed("recommend"):
+        tune(train, space, 2025, max_steps=max_steps, storage=path)
+    return between, modelling
+
+
 PARTS = {
     part.__name__: part
-    for part in (driver_kills, worker_kills, two_workers, many_workers, long_study)
+    for part in (
+        driver_kills,
+        worker_kills,
+        two_workers,
+        many_workers,
+        long_study,
+        driver_cost,
+    )
 }
 
 

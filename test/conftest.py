@@ -18,3 +18,9 @@ NO_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=NO_CUDA)])
 def device(request):
     return torch.device(request.param)
+
+
+@pytest.fixture
+def path(tmp_path):
+    """Where to store a study."""
+    return tmp_path / "a study #1?.db"

@@ -70,8 +70,8 @@ def as_data(declared: Declared) -> dict[str, Any]:
         ):
             raise InputError(
                 'A search space is a dict such as {"x": {"range": [0.0, 1.0]}}, or a '
-                "list of Ax's RangeParameterConfig, ChoiceParameterConfig or "
-                f"DerivedParameterConfig; got {declared!r:.200}."
+                "list of Ax parameter configs such as RangeParameterConfig; got "
+                f"{declared!r:.200}."
             )
         declared = from_configs(map(asdict, declared))
     if strange := [name for name in declared if not isinstance(name, str)]:
@@ -138,8 +138,9 @@ def _parameter(name: str, entry: Any, names: Collection[str]) -> Parameter:
     kinds = [kind for kind in _OPTIONS if isinstance(entry, dict) and kind in entry]
     if len(kinds) != 1:
         raise InputError(
-            'Give {"range": [low, high]}, {"choice": [...]} or {"formula": "..."}, as '
-            f"RangeParameterConfig and its kin do; got {entry!r:.80}."
+            'Give {"range": [low, high]}, {"choice": [...]} or {"formula": "..."}, not '
+            f"{entry!r:.80}. A list of Ax parameter configs, such as "
+            "RangeParameterConfig, is a search space too."
         )
     (kind,), when = kinds, _condition(entry.get("when"))
     if unknown := entry.keys() - {kind, *_OPTIONS[kind]}:

@@ -111,17 +111,15 @@ class _Description:
 
 def _is_own(thing: Any) -> bool:
     """Whether a function, class or module is the user's, and no library's."""
+    if isinstance(thing, type):
+        functions = (m for c in thing.__mro__ for m in vars(c).values())
+        return any(isinstance(m, FunctionType) and _is_own(m) for m in functions)
     if isinstance(thing, FunctionType):
-        file = thing.__code__.co_filename
-        return (
-            not file.startswith((*_LIBRARIES, "<frozen"))
-            and thing.__code__.co_qualname[:13] != "__create_fn__"
-        )
-    module = thing if isinstance(thing, ModuleType) else inspect.getmodule(thing)
-    file = getattr(module, "__file__", None) or ""
-    return getattr(module, "__name__", "") == "__main__" or bool(
-        file and not file.startswith(_LIBRARIES)
-    )
+        code = getattr(inspect.unwrap(thing), "__code__", thing.__code__)
+        made = code.co_qualname.startswith("__create_fn__")  # By `dataclass`.
+        return not (made or code.co_filename.startswith((*_LIBRARIES, "<frozen")))
+    file = getattr(thing, "__file__", None)
+    return bool(file and not file.startswith(_LIBRARIES))
 
 
 def _instructions(code: CodeType) -> Iterator[dis.Instruction]:

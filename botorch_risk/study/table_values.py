@@ -39,12 +39,11 @@ def text(value: Any) -> str:
 
 def _match(options: Sequence[Any], wanted: Any) -> list[int]:
     """The options equal to `wanted`; failing that, those that are typed much alike."""
-    for form in (lambda value: value, lambda value: text(value).strip(), plain):
-        if found := [
-            i for i, option in enumerate(options) if form(option) == form(wanted)
-        ]:
-            return found
-    return []
+    return (
+        [i for i, option in enumerate(options) if option == wanted]
+        or [i for i, option in enumerate(options) if str(option) == text(wanted)]
+        or [i for i, option in enumerate(options) if plain(option) == plain(wanted)]
+    )
 
 
 def find_column(headers: Sequence[Any], names: Sequence[Any]) -> int | None:
@@ -116,6 +115,8 @@ def value_of(parameter: Range | Choice, value: Any, anywhere: bool) -> Any:
             )
         return x if anywhere else inside
     options = parameter.values
+    if isinstance(value, str) and value in options:
+        return value
     # What pandas makes of each label that it does not leave as it is.
     altered = {v: as_read(v) for v in options if isinstance(v, str) and as_read(v) != v}
     if is_empty(value):

@@ -1,3 +1,4 @@
+import functools
 import math
 import pickle
 import random
@@ -297,3 +298,24 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "stable_baselines3", None)
     with pytest.raises(ImportError, match=r"\[rl\]"):
         runpy.run_path(botorch_risk.rl.__file__)
+
+
+def test_the_identity_tells_environments_from_one_factory_apart():
+    def identity(*arguments, **keywords):
+        make = functools.partial(gym.make, *arguments, **keywords)
+        return SB3Trainer("ppo", make, 64).identity
+
+    assert identity("CartPole-v1") == identity("CartPole-v1")
+    assert identity("CartPole-v1") != identity("Acrobot-v1")
+    assert identity("CartPole-v1") != identity("CartPole-v1", sutton_barto_reward=True)
+
+
+def test_a_space_of_plain_data_is_taken_and_checked():
+    trainer = SB3Trainer("ppo", "CartPole-v1", 64)
+    space = trainer.search_space(
+        {"target_kl": {"choice": [None, 0.05]}}, drop=["gamma"]
+    )
+    assert space["target_kl"] == {"choice": [None, 0.05]} and "gamma" not in space
+    trainer.check(space)
+    with pytest.raises(InputError, match="gama"):
+        trainer.check({"gama": {"range": [0.9, 1.0]}})

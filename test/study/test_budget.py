@@ -3,6 +3,7 @@ import pytest
 from botorch_risk import InputError, tune
 from test.ax.support import SINE
 from test.helpers import learning
+from test.study.support import quiet
 
 
 def train(parameters, seed, steps):
@@ -32,11 +33,7 @@ def test_a_learner_that_cannot_take_a_length_is_refused():
         tune(lambda parameters, seed: 0.0, SINE, max_steps=100)
 
 
-def test_curves_in_another_unit_are_named_early():
-    with pytest.raises(InputError, match=r"ends at 100\. Both must count"):
-        tune(
-            lambda p, seed, _: train(p, seed, 100),
-            SINE,
-            max_steps=10**6,
-            progress=False,
-        )
+def test_curves_in_another_unit_are_named_early_and_on_every_call(path):
+    for _ in range(2):
+        with pytest.raises(InputError, match=r"ends at 100\. Both must count"):
+            quiet(lambda p, seed, _: train(p, seed, 100), max_steps=10**6, storage=path)

@@ -160,3 +160,82 @@ def test_a_retry_a_queued_row_and_a_budget_without_durations_are_fine():
     with pytest.warns(UnusedTrialWarning, match="2 earlier"):
         runs = start(table, 3, SINE, seconds=99).runs
     assert list(runs.status) == ["abandoned", "completed", "completed", "completed"]
+
+
+OPTUNA = pd.DataFrame(
+    {
+        "value_loss": [0.1, math.nan, 0.11, 0.9, math.nan, math.nan],
+        "duration": pd.to_timedelta([1.5] * 6, unit="s"),
+        "params_x": [0.3, 0.3, 0.3, 1.5, 1.9, math.nan],
+        "state": ["COMPLETE", "FAIL", "COMPLETE", "COMPLETE", "FAIL", "FAIL"],
+    }
+)
+
+
+def test_optunas_direction_is_asked_for_and_its_interrupted_trials_do_no_harm():
+    with pytest.raises(InputError, match="maximize=False"):
+        start(OPTUNA, parameters=SINE)
+    with pytest.warns(UnusedTrialWarning, match="2 earlier runs"):
+        study = start(OPTUNA, parameters=SINE, maximize=False)
+    assert study.best.values == (0.1, 0.11) and study.runs.status[4] == "failed"
+    assert "lower is better" in str(study)
+
+
+@pytest.mark.filterwarnings("ignore:.*earlier runs", "ignore:.*epoch")
+def test_a_duration_without_a_unit_is_asked_about():
+    def through_json(form):
+        return pd.read_json(io.StringIO(OPTUNA.to_json(date_format=form)))
+
+    settings = {"parameters": SINE, "maximize": False}
+    with pytest.raises(InputError, match="1500 has no unit"):
+        start(through_json("epoch"), **settings)
+    assert start(through_json("iso"), **settings).runs.seconds[0] == 1.5
+    named = start(
+        OPTUNA.assign(duration=4), columns={"seconds": "duration"}, **settings
+    )
+    assert named.runs.seconds[0] == 4
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["None", "l2"],
+        ["NA", "", None],
+        ["01", "1", "1.0"],
+        ["True", "true"],
+        [None, 1, "auto"],
+        ["'a", "a", " a"],
+        [[64], [64, 64]],
+    ],
+)
+def test_an_export_reads_back_with_its_labels_metrics_and_direction(labels, tmp_path):
+    def train(parameters, seed):
+        return {"value": seed % 7, "size": 0.5}
+
+    space = {"c": {"choice": labels}}
+    study = tune(train, space, 5, maximize=False, confirm=1, progress=False)
+    text = study.export_runs(tmp_path / "runs.csv").read_text()
+    for table in (text, text.replace(",confirm,", ", confirm,"), study.runs):
+        again = start(table, parameters=space)
+        assert list(map(repr, again.runs.c)) == list(map(repr, study.runs.c))
+        assert not again.best.maximize and set(again.runs["size"]) == {0.5}
+    with pytest.raises(InputError, match="maximize is True"):
+        start(text, parameters=space, maximize=True)
+
+
+@pytest.mark.parametrize("labels", [["None", "l2"], ["01", "1"]])
+def test_labels_that_pandas_has_changed_are_named(labels):
+    table = "c,value\n" + "".join(f"{label},1\n" for label in labels)
+    with pytest.raises(InputError, match="keep_default_na"):
+        start(table, parameters={"c": {"choice": labels}})
+    as_text = pd.read_csv(io.StringIO(table), dtype=str, keep_default_na=False)
+    assert list(start(as_text, parameters={"c": {"choice": labels}}).runs.c) == labels
+
+
+def test_too_many_configurations_are_refused_with_nothing_written(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr("botorch_risk.core.log.MAX_CONFIGURATIONS", 1)
+    with pytest.raises(InputError, match="at most 1 distinct"):
+        start(CLEAN, storage=tmp_path / "s.db")
+    assert not list(tmp_path.iterdir())

@@ -1,8 +1,10 @@
 import math
+import os
 import resource
 import sqlite3
 from contextlib import closing
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -16,21 +18,14 @@ from botorch_risk import (
     UnsupportedError,
     tune,
 )
+from botorch_risk.storage.store import Store
 from test.ax.support import EVERY_KIND, SINE, Range, mixed_metrics
 from test.helpers import learning, sine
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "a study #1?.db"
+from test.study.support import never
 
 
 def train(parameters, seed):
     return sine(parameters["x"], seed)
-
-
-def never(*run):
-    pytest.fail("trained")
 
 
 def stored(path, runs, learner=train, parameters=SINE, **keywords):
@@ -202,3 +197,65 @@ def test_a_result_that_came_in_just_before_a_kill_is_not_paid_for_again(
     assert (runs.value[0], runs.seconds[0]) == (7, 3) and len(
         list(path.parent.iterdir())
     ) <= 2
+
+
+def test_every_digit_and_odd_values_are_kept(path):
+    results = iter(
+        [
+            1 / 3,
+            np.ma.masked_invalid([np.nan]).mean(),
+            OSError("bad file " + os.fsdecode(b"\xff.ckpt")),
+            Curve([1], [1e-12], seconds=np.float32(2)),
+            Curve(np.arange(100_000), np.arange(100_000) / 7, seconds=np.int64(3)),
+        ]
+    )
+
+    def odd(parameters, seed):
+        if isinstance(result := next(results), Exception):
+            raise result
+        return result
+
+    stored(path, 5, odd)
+    runs = (study := Study.load(path)).runs
+    assert list(runs.value.dropna()) == [1 / 3, 1e-12, 99_999 / 7]
+    assert list(runs.status[1:3]) == ["failed"] * 2 and ".ckpt" in runs.error[2]
+    assert list(runs.seconds[3:]) == [2, 3] and path.stat().st_size < 100_000
+    assert repr(1 / 3) in study.export_runs(path.with_name("runs.csv")).read_text()
+
+
+def test_a_deleted_file_is_named(path):
+    with pytest.raises(StorageError, match="deleted or moved") as caught:
+        stored(path, 3, lambda *run: path.unlink() or 1.0)
+    assert caught.value.study.best.values == (1.0,)
+
+
+def test_a_path_reaches_sqlite_as_it_is(path, monkeypatch):
+    """SQLite refuses the URI of a file on a Windows share, and takes its path."""
+    connect, opened = sqlite3.connect, set()
+    monkeypatch.setattr(
+        sqlite3, "connect", lambda p, *a: opened.add(p) or connect(p, *a)
+    )
+    stored(path, 1)
+    assert len(Study.load(path).runs) == 1 and opened == {path}
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_child_of_a_killed_driver_does_not_keep_the_lock(path):
+    release, hold = os.pipe()
+    if not (driver := os.fork()):
+        try:
+            _store = Store(path)
+            if not os.fork():
+                os.close(hold)
+                path.with_name("child").touch()
+                os.read(release, 1)
+            while not path.with_name("child").exists():
+                pass
+        finally:
+            os._exit(0)
+    os.waitpid(driver, 0)
+    try:
+        assert len(stored(path, 1).runs) == 1
+    finally:
+        os.close(hold)
+        os.close(release)

@@ -205,3 +205,32 @@ def test_a_finished_study_is_ranked_by_another_risk_without_training():
     assert [entry.parameters["kind"] for entry in cautious] == ["calm", "bold"]
     assert study.recommend(CVaR(0.05)).score == cautious[0].score
     assert study.best.parameters == {"kind": "bold"} and len(study.runs) == 40
+
+
+def test_at_the_limit_of_configurations_a_study_goes_on_with_replicates(monkeypatch):
+    monkeypatch.setattr("botorch_risk.core.log.MAX_CONFIGURATIONS", 5)
+    study = tune(train, SINE, 16, confirm=2, progress=False)
+    assert (len(study.runs), study.runs.x.nunique(), study.confirmation.runs) == (
+        16,
+        5,
+        2,
+    )
+
+
+def test_a_space_of_one_configuration_gets_distinct_seeds():
+    study = tune(train, {"x": {"choice": [0.5]}}, 6, progress=False)
+    assert study.best.parameters == {"x": 0.5} and len(set(study.best.seeds)) == 6
+
+
+def test_side_metrics_are_kept_and_bound_the_answer():
+    def timed(parameters, seed):
+        return {
+            "value": parameters["x"] + noise(seed) / 50,
+            "latency": 10 * parameters["x"],
+        }
+
+    study = tune(timed, SINE, 30, outcome_constraints=["latency <= 12"], progress=False)
+    assert 0.9 < study.best.parameters["x"] <= 1.2
+    assert list(study.runs.latency) == list(10 * study.runs.x)
+    with pytest.raises(InputError, match=r"need \['delay'\].*\['latency'\]"):
+        tune(timed, SINE, outcome_constraints=["delay <= 12"], progress=False)
