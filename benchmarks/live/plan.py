@@ -47,10 +47,10 @@ PEERS = {
     "tpe-1": _optuna("TPESampler", 1, 20, multivariate=True),
     "tpe-3": _optuna("TPESampler", 3, 20, multivariate=True),
     "cma": Method(partial(peers.cma, seeds=1)),
-    "optuna-gp-1": _optuna("GPSampler", 1, 5),
+    "optuna-gp-1": _optuna("GPSampler", 1, 3),
     "optuna-gp-3": _optuna("GPSampler", 3, 5),
-    "smac": Method(peers.smac, 4),
-    "ax": Method(partial(peers.ax_default, seeds=1), 2, BUDGETS[:3]),
+    "smac": Method(peers.smac, 3),
+    "ax": Method(partial(peers.ax_default, seeds=1), 2, BUDGETS[:2]),
 }
 METHODS = OURS | PEERS
 
