@@ -24,7 +24,7 @@ from ax.core.search_space import SearchSpace
 from benchmarks.files import store, work_through
 from benchmarks.jobs import Job
 from botorch_risk import Curve
-from botorch_risk.ax.encoding import Encoding
+from botorch_risk.ax.spaces import named_space_of
 from botorch_risk.core.runs import run_seed
 
 
@@ -50,12 +50,12 @@ def _attempt(name: str, parameters: dict[str, Any], seed: int) -> Curve:
 
 def _design(name: str, count: int) -> list[tuple[dict[str, Any], dict[str, float]]]:
     """The parameters of each configuration, and its coordinates in the search."""
-    encoding = Encoding(
+    named = named_space_of(
         SearchSpace([parameter_from_config(p) for p in _job(name).parameters])
     )
     return [
-        (encoding.decode(x, {}), dict(zip(encoding.axes, x.tolist(), strict=True)))
-        for x in encoding.space.sample(count, seed=0)
+        (named.decode(x, {}), dict(zip(named.axes, x.tolist(), strict=True)))
+        for x in named.space.sample(count, seed=0)
     ]
 
 
