@@ -26,16 +26,19 @@ from botorch_risk.core.risk import (
 from botorch_risk.core.runs import Run, RunSpec
 from botorch_risk.core.space import Space
 from botorch_risk.optimizer import RiskAverseOptimizer
+from botorch_risk.verdicts import Advice, Gain
 
 if TYPE_CHECKING:
-    from botorch_risk.study import Study, tune
+    from botorch_risk.study import Study, compare, tune
 
 __all__ = [
+    "Advice",
     "BudgetSpentError",
     "CVaR",
     "Curve",
     "Estimate",
     "FitWarning",
+    "Gain",
     "InputError",
     "MeanDownside",
     "MeanStd",
@@ -54,13 +57,14 @@ __all__ = [
     "UnsupportedError",
     "UnusedTrialWarning",
     "WorkerError",
+    "compare",
     "tune",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    # These two need pandas and SQLAlchemy, which workers and tensor users do not.
-    if name in ("Study", "tune"):
+    # These need pandas and SQLAlchemy, which workers and tensor users do not.
+    if name in ("Study", "compare", "tune"):
         from botorch_risk import study
 
         return getattr(study, name)

@@ -7,6 +7,7 @@ import logging
 import math
 import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -15,24 +16,34 @@ import torch
 from torch import Tensor
 
 from botorch_risk.core.curves import SECONDS, VALUE, Curve, read_result, usable
-from botorch_risk.core.declarations import read_space
+from botorch_risk.core.declarations import as_configuration, read_space
 from botorch_risk.core.devices import AUTO, check_device, cuda_pays, missing
 from botorch_risk.core.errors import (
     BudgetSpentError,
     InputError,
+    NoRecommendationError,
     check_integer,
     check_number,
 )
 from botorch_risk.core.formulas import Linear, read_constraints
 from botorch_risk.core.log import RunLog, check_size
 from botorch_risk.core.named_space import NamedSpace
-from botorch_risk.core.recommendation import Recommendation
+from botorch_risk.core.recommendation import Estimate, Recommendation
 from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure, check_risk
-from botorch_risk.core.runs import CONFIRM, UNKNOWN, Run, run_seed, short_length
+from botorch_risk.core.runs import (
+    START,
+    UNKNOWN,
+    Run,
+    RunSpec,
+    run_seed,
+    short_length,
+)
 from botorch_risk.core.space import Space
 from botorch_risk.core.tensors import as_double
 from botorch_risk.policies import Policy, Situation, policy_or_default
+from botorch_risk.policies.confirmation import summarise
 from botorch_risk.policies.evidence import Evidence
+from botorch_risk.policies.given import Given
 from botorch_risk.policies.problem import Problem
 
 logger = logging.getLogger(__name__)
@@ -62,6 +73,8 @@ class RiskAverseOptimizer:
             to CUDA once the study is large enough, but not the results.
         outcome_constraints: Limits on the means of side metrics, such as
             `["latency <= 20"]`.
+        baseline: In a space with names, the configuration to beat. It is run early and
+            now and then, and can win. It may lie outside the space.
 
     Example:
         >>> optimizer = RiskAverseOptimizer([[0.0], [2.0]])
@@ -85,6 +98,7 @@ class RiskAverseOptimizer:
         seconds: float | None = None,
         device: torch.device | str | None = None,
         outcome_constraints: Sequence[str | Linear] = (),
+        baseline: Mapping[str, Any] | None = None,
     ) -> None:
         self.device = device = check_device(device)
         given = read_space(bounds) if isinstance(bounds, Mapping) else bounds
@@ -106,8 +120,18 @@ class RiskAverseOptimizer:
         self.log = RunLog(self.space, max_steps, constraints)
         # The weight of each metric in the outcome, which only Ax's nodes change.
         self.objective = {VALUE: 1.0}
+        if baseline is not None and self.names is None:
+            raise InputError("A baseline needs a space of named parameters.")
+        if baseline is not None:
+            baseline = as_configuration("baseline", baseline)
+        self.given = Given(self.names, baseline) if self.names else None
         self._evidence: Evidence | None = None
         self._constraint_count: int | None = None
+
+    @property
+    def baseline(self) -> dict[str, Any] | None:
+        """The configuration to beat, if there is one."""
+        return self.given.baseline if self.given else None
 
     def ask(self) -> Tensor:
         """The configuration to run next, of shape `d`. It is pending until told."""
@@ -125,6 +149,8 @@ class RiskAverseOptimizer:
         Raises:
             BudgetSpentError: If it is expected to overshoot the budget of seconds.
         """
+        if not fixed and (owed := self._owed()):
+            return self.ask_for(*owed)
         evidence, log, max_steps = self.evidence, self.log, self.problem.max_steps
         seed, space = self._next_seed(), self.space
         if fixed:
@@ -150,15 +176,26 @@ class RiskAverseOptimizer:
         run = Run(seed, 0, steps, choice.reason, number=len(log.runs), state=state)
         return self._begin(self._at(run, choice.x, fixed or {}))
 
-    def ask_confirmation(self, best: Recommendation) -> Run:
-        """A run of a recommendation on a fresh seed, which the search will not see."""
-        seed, steps = self._next_seed(), self.problem.max_steps
-        run = Run(
-            seed, 0, steps, CONFIRM, number=len(self.log.runs), purpose="confirmation"
+    def ask_for(self, parameters: Mapping[str, Any], reason: str = START) -> Run:
+        """A full run of a configuration that is given by name, on a fresh seed.
+
+        With the reason "confirm", the search will not see it.
+        """
+        if self.given is None:
+            raise InputError("ask_for needs a space of named parameters.")
+        spec = RunSpec(self._next_seed(), 0, self.problem.max_steps, reason)
+        state = {part: self._kept(part) for part in ("fits", "memory")}
+        run = Run.of(
+            spec,
+            number=len(self.log.runs),
+            parameters=copy.deepcopy(dict(parameters)),
+            state=state | {"setting": self.setting},
         )
-        run = self._at(run, best.x, {})
-        before = len(self.log.confirming(run.x))
-        return self._begin(replace(run, replicate=run.replicate + before))
+        run = self._checked(run)
+        before = self.given.begun(self.log, parameters) + len(
+            self.log.confirming(run.x, parameters)
+        )
+        return self._begin(replace(run, replicate=before))
 
     def tell(
         self,
@@ -249,6 +286,59 @@ class RiskAverseOptimizer:
 
     def ranking(self, risk: RiskMeasure | None = None) -> Iterator[Recommendation]:
         """Every configuration that `recommend` could give, best first."""
+        runs, sign = self.given and self.given.outsider(self.log), self.problem.sign
+        outsider = self._from_own_runs(runs, risk) if runs else None
+        try:
+            for entry in self._ranking(risk):
+                if outsider and sign * outsider.score >= sign * entry.score:
+                    yield outsider
+                    outsider = None
+                yield entry
+        except NoRecommendationError:
+            if outsider is None:
+                raise
+        if outsider:
+            yield outsider
+
+    def confirmation(self, best: Recommendation) -> Estimate | None:
+        """What a recommendation's confirming runs show, if it has had any."""
+        runs = [r for r in self.log.confirming(best.x, best.parameters) if r.has_result]
+        return summarise(self.evidence, runs) if runs else None
+
+    def baseline_figures(self) -> Recommendation | None:
+        """The baseline's figures, once it has had a run.
+
+        They are the model's where that could recommend it, and else its own runs'.
+        """
+        if not (self.given and (runs := self.given.baseline_results(self.log))):
+            return None
+        with suppress(NoRecommendationError):
+            for entry in (
+                self._ranking(None) if self.given.inside(runs[0].parameters) else ()
+            ):
+                if runs[0].label in entry.trials:
+                    return entry
+        return self._from_own_runs(runs, None)
+
+    def _from_own_runs(
+        self, runs: list[Run], risk: RiskMeasure | None
+    ) -> Recommendation:
+        return Recommendation(
+            **vars(summarise(self.evidence, runs, risk)),
+            x=self._for_user(runs[0].x),
+            parameters=copy.deepcopy(runs[0].parameters),
+            trials=tuple(run.label for run in runs),
+        )
+
+    def _owed(self) -> tuple[dict[str, Any], str] | None:
+        """A named configuration that lacks its share of runs, if the budget allows."""
+        owed, log = self.given.owed(self.log) if self.given else None, self.log
+        if owed and self.problem.seconds is not None and log.asked:
+            costs = [run.seconds or 0 for run in log.runs if run.parameters == owed[0]]
+            return owed if max(costs, default=0) < self.evidence.costs.left() else None
+        return owed
+
+    def _ranking(self, risk: RiskMeasure | None) -> Iterator[Recommendation]:
         evidence, sign, log = self.evidence, self.problem.sign, self.log
         allowed = evidence.recommendable()
         risk = self.problem.risk if risk is None else check_risk(risk)
@@ -367,12 +457,9 @@ class RiskAverseOptimizer:
 
     def _checked(self, run: Run) -> Run:
         """With the point of its parameters; failed, if a constraint is not finite."""
-        if self.names:
-            try:
-                point = self.names.encode(run.parameters)
-            except ValueError:
-                point = []
-            run = replace(run, x=torch.tensor(point, dtype=torch.float64, device="cpu"))
+        if self.given:
+            x = self.given.point(run.parameters, run.purpose == "baseline")
+            run = replace(run, x=x)
         elif run.x.device.type != "cpu" or run.x.dtype != torch.float64:
             run = replace(run, x=run.x.to("cpu", torch.float64))
         names = (name for limit in self.log.constraints for name in limit.weights)

@@ -3,9 +3,12 @@ import json
 import pandas as pd
 import pytest
 
+from botorch_risk import Study
 from botorch_risk.cli import main
 
-TINY = "tune --algo PPO --env CartPole-v1 --steps 128 --episodes 1 --runs 3"
+TINY = (
+    "tune --algo PPO --env CartPole-v1 --steps 128 --episodes 1 --runs 3 --no-baseline"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -71,3 +74,25 @@ def test_bad_options_end_with_a_message(options, named, capsys):
     with pytest.raises(SystemExit) as stop:
         raise SystemExit(main(f"{TINY} {options}".split()))
     assert stop.value.code == 2 and named in capsys.readouterr().err
+
+
+def test_sb3s_defaults_are_the_baseline_and_can_be_compared_with_the_winner(tmp_path):
+    common = (
+        "--algo a2c --env CartPole-v1 --steps 80 --episodes 1 --workers 1 --storage"
+    )
+    assert main([*f"tune {common} s.db --runs 3 --start".split(), '{"gamma":0.9}']) == 0
+    study = Study.load("s.db")
+    assert list(study.runs.reason) == ["baseline", "start", "initial"]
+    assert (
+        list(study.runs.learning_rate[:2]) == [7e-4] * 2 and study.runs.gamma[1] == 0.9
+    )
+    assert study.versus_baseline and (study.task, study.metric) == (
+        "A2C on CartPole-v1",
+        "return",
+    )
+    assert "A2C(" in study.snippet(study.best.parameters)
+    (tmp_path / "a.json").write_text(
+        json.dumps({"risk": "", "parameters": {"gamma": 0.5}})
+    )
+    assert main(["compare", "a.json", "{}", *f"{common} c.db --runs 2".split()]) == 0
+    assert list(Study.load("c.db").runs.gamma) == [0.5, 0.99]

@@ -53,6 +53,10 @@ class Mirror:
             if problem.cost_aware
             else AdaptiveReplicationNode(*settings, **options)
         )
+        if optimizer.baseline is not None:
+            self._experiment.status_quo = Arm(
+                self._view.to_ax(optimizer.baseline), "baseline"
+            )
         self._node.plug_into(self.client)
         # In one piece, since Ax copies all the data each time.
         if rows := [row for run in runs for row in self._add(run)]:

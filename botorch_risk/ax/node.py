@@ -142,6 +142,7 @@ class AdaptiveReplicationNode(private.NodeHooks):
         definition = (
             settings,
             self.cost_metric,
+            experiment.status_quo,
             repr((space, space.backfill_values(), experiment.optimization_config)),
         )
         statuses = [

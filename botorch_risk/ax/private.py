@@ -16,6 +16,7 @@ from ax.core.parameter import RangeParameter
 from ax.generation_strategy.external_generation_node import ExternalGenerationNode
 from ax.generation_strategy.generation_node import GenerationNode
 from ax.generation_strategy.generation_strategy import GenerationStrategy
+from ax.global_stopping.strategies.base import BaseGlobalStoppingStrategy
 
 
 def parts_of(client: Any) -> tuple[Experiment | None, GenerationStrategy | None]:
@@ -100,6 +101,16 @@ class AdapterHooks(Adapter):
     ) -> list[ObservationData]:
         arms = set(cv_training_data.arm_data.index.get_level_values("arm_name"))
         return self.observations(cv_test_points, use_posterior_predictive, arms)
+
+
+class StoppingHooks(BaseGlobalStoppingStrategy):
+    """A global stopping strategy that goes by `decide`."""
+
+    def decide(self, experiment: Experiment) -> tuple[bool, str]:
+        raise NotImplementedError
+
+    def _should_stop_optimization(self, experiment: Experiment) -> tuple[bool, str]:
+        return self.decide(experiment)
 
 
 class NarrowRange(RangeParameter):

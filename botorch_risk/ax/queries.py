@@ -7,6 +7,7 @@ from typing import Any
 from ax.core.experiment import Experiment
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 
+from botorch_risk import verdicts
 from botorch_risk.ax.metadata import store_spec, stored_spec
 from botorch_risk.ax.node import AdaptiveReplicationNode
 from botorch_risk.ax.private import nodes_of, parts_of
@@ -14,6 +15,7 @@ from botorch_risk.core.errors import InputError
 from botorch_risk.core.recommendation import Recommendation
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.core.runs import RunSpec, run_seed
+from botorch_risk.verdicts import Advice, Gain
 
 
 def run_spec(client: Any, trial_index: int) -> RunSpec:
@@ -77,3 +79,18 @@ def node_of(strategy: GenerationStrategy | None) -> AdaptiveReplicationNode:
     nodes = [*nodes_of(strategy), strategy.current_node] if strategy is not None else []
     ours = [node for node in nodes if isinstance(node, AdaptiveReplicationNode)]
     return ours[-1] if ours else AdaptiveReplicationNode()
+
+
+def versus_baseline(client: Any) -> Gain | None:
+    """How much better the recommendation is than the experiment's status quo.
+
+    That is the arm of `client.attach_baseline`. None until it has had a run.
+    """
+    experiment, node = experiment_and_node(client)
+    return verdicts.versus_baseline(node.read(experiment).optimizer)
+
+
+def advice(client: Any, tolerance: float | None = None) -> Advice:
+    """What doubling the trials is likely to gain, and whether to stop."""
+    experiment, node = experiment_and_node(client)
+    return verdicts.advise(node.read(experiment).optimizer, tolerance)

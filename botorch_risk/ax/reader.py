@@ -29,6 +29,7 @@ from botorch_risk.core.errors import InputError, UnusedTrialWarning
 from botorch_risk.core.recommendation import Recommendation
 from botorch_risk.core.runs import UNKNOWN, Run, RunSpec
 from botorch_risk.optimizer import RiskAverseOptimizer
+from botorch_risk.policies.given import Given
 
 VOID = "lost to an outage"  # In the `run_metadata` of such a trial.
 _PENDING = (TrialStatus.CANDIDATE, TrialStatus.STAGED, TrialStatus.RUNNING)
@@ -90,6 +91,10 @@ class TrialReader:
                 **self._settings,
             )
             self.optimizer.objective = self.objective.weights
+            if (status_quo := self.experiment.status_quo) is not None:
+                inside = Given(self.names).inside(values := status_quo.parameters)
+                baseline = self.names.completed(values) if inside else values
+                self.optimizer.given = Given(self.names, baseline, competes=inside)
             self._constraints, self._facts = constraints, []
         self._complaints: dict[str, int] = {}
         records = self.optimizer.tell_records(
@@ -200,7 +205,8 @@ class TrialReader:
                 "and add its value (or NaN) with attach_data."
             )
         for run in records:
-            if why := not len(run.x) and self.names.misfit(run.parameters):
+            placed = len(run.x) or run.parameters == self.optimizer.baseline
+            if why := not placed and self.names.misfit(run.parameters):
                 self._complain(f"is not used: {why}", run)
         for why, trial in self._complaints.items():
             message = f"Trial {trial}, and any like it, {why}."

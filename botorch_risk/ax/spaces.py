@@ -14,6 +14,7 @@ from ax.exceptions.core import AxError
 from botorch_risk.ax.private import NarrowRange
 from botorch_risk.core.errors import UnsupportedError
 from botorch_risk.core.formulas import Linear
+from botorch_risk.core.listed_space import POSITION
 from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.parameters import Choice, Derived, Parameter, Range
 
@@ -115,6 +116,11 @@ class AxView:
             ) from error
 
     def to_ax(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        """A configuration with no place in the space is all None, as in Ax."""
+        if self._names.misfit(parameters):
+            return dict.fromkeys(self._names.parameters)
+        if self._names.listed:
+            return {POSITION: self._names.listed.index(dict(parameters))}
         values = self._names.completed(parameters)
         values |= {
             n: self._rest[n] for n in self.always_on if n in self._rest.keys() - values
@@ -123,6 +129,8 @@ class AxView:
 
     def from_ax(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         values, names = dict(parameters), self._names
+        if names.listed:
+            return names.listed[values[POSITION]]
         for name in values.keys() & set(self.as_text):
             options = {self._shown(name, v): v for v in names.parameters[name].values}
             values[name] = options.get(values[name], values[name])

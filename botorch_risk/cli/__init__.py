@@ -7,11 +7,12 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from botorch_risk.cli import stored, tune
+from botorch_risk.cli import agent, compare, stored, tune
 from botorch_risk.core.errors import InputError, RiskError
 
 _COMMANDS = {
     "tune": ("tune a Stable-Baselines3 agent", tune.add_options, tune.run),
+    "compare": ("race given configurations", compare.add_options, compare.run),
     "report": ("write a study as one HTML page", stored.add_report, stored.report),
     "export": ("write a study's runs and winner", stored.add_export, stored.export),
 }
@@ -38,4 +39,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"botorch-risk: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
-        return tune.INTERRUPTED
+        return agent.INTERRUPTED

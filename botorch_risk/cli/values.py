@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import argparse
 import ast
+import json
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from botorch_risk.core.errors import InputError
@@ -41,6 +43,21 @@ def literal(text: str) -> Any:
         return ast.literal_eval(text.title() if text in ("true", "false") else text)
     except (ValueError, TypeError, SyntaxError):
         return text
+
+
+def configuration(text: str) -> dict[str, Any]:
+    """Parameters as JSON, or a file of that or of an exported winner."""
+    try:
+        given = json.loads(
+            text if text.lstrip().startswith("{") else Path(text).read_bytes()
+        )
+    except (OSError, ValueError) as error:
+        raise argparse.ArgumentTypeError(
+            f'expected JSON such as {{"gamma": 0.9}}, or its file: {error}'
+        ) from None
+    if not isinstance(given, dict):
+        raise argparse.ArgumentTypeError(f"{text} holds no parameters by name")
+    return given["parameters"] if "parameters" in given and "risk" in given else given
 
 
 def range_of(name: str, text: str) -> Any:

@@ -40,7 +40,7 @@ def read_space(
     """The space that is declared, with constraints such as `"a + b <= 1"`."""
     parameters = read_parameters(declared)
     names = [parameter.name for parameter in parameters]
-    former = as_data(former or {})
+    former = as_configuration("former", former or {})
     if unknown := sorted(former.keys() - set(names)):
         raise InputError(f"former names {unknown}, which the search space lacks.")
     space = NamedSpace(
@@ -79,13 +79,20 @@ def as_data(declared: Declared) -> dict[str, Any]:
     return json.loads(json.dumps(declared, default=_plain))
 
 
+def as_configuration(name: str, given: object) -> dict[str, Any]:
+    """A copy of parameters by name, as JSON would hold it."""
+    if not isinstance(given, Mapping):
+        raise InputError(f"{name} must be a dict of parameters, got {given!r:.80}.")
+    return as_data(given)
+
+
 def _plain(value: Any) -> Any:
     if isinstance(value, range | Mapping):
         return list(value) if isinstance(value, range) else dict(value)
     if hasattr(value, "tolist") and not isinstance(value, type):
         return value.tolist()
     raise InputError(
-        f"A search space holds plain data, not {value!r:.80}. Choose among names, and "
+        f"Parameters are plain data, not {value!r:.80}. Choose among names, and "
         "look the object up in train."
     )
 

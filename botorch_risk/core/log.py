@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from array import array
 from bisect import insort
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,7 @@ class RunLog:
         dropped: Its number of runs that were in vain, such as lost ones.
         pending: The configuration of each run under way.
         short: The steps of those that are shorter than the full length.
+        aside: The runs that have no row.
         seeds: The seeds that have been given out.
         constraints: The outcome constraints, on side metrics.
         asked: The number of runs that are not void.
@@ -87,6 +88,7 @@ class RunLog:
         self.seeds: set[int] = set()
         self.asked = self.finished = 0
         self.state: dict[str, Any] = {}
+        self.aside: dict[int, Run] = {}
         self._wasted: dict[int, float] = {}
         self._known: dict[tuple[float, ...], int] = {}
         self._inside = torch.zeros(0, dtype=torch.bool, device=self._space.device)
@@ -138,6 +140,8 @@ class RunLog:
         """Add a run to the tallies, or take it out of them."""
         number, row = run.number, self.rows[run.number]
         if row < 0:
+            self.aside[number] = run
+            self.version += run.has_result and run.purpose != "confirmation"
             return
         if run.status == "pending":
             if change < 0:
@@ -196,8 +200,11 @@ class RunLog:
 
     @property
     def wasted(self) -> float:
-        """The seconds of the runs that ended without evidence."""
-        return math.fsum(self._wasted.values())
+        """The seconds of the runs of the search that gave no evidence."""
+        paid = (
+            r for r in self.aside.values() if not r.void and r.purpose != "confirmation"
+        )
+        return math.fsum([*self._wasted.values(), *(run.seconds or 0 for run in paid)])
 
     def under_way(self, full_length: int) -> Tensor:
         """The configuration of each pending run, followed by its steps."""
@@ -237,14 +244,18 @@ class RunLog:
             kept &= np.array(self.rows) == configuration
         return [self.runs[number] for number in kept.nonzero()[0]]
 
-    def confirming(self, x: Tensor) -> list[Run]:
+    def confirming(self, x: Tensor, parameters: Mapping[str, Any]) -> list[Run]:
         """The confirming runs of a configuration, pending ones too."""
         x, width = x.to("cpu", torch.float64), self._space.width.cpu()
         return [
             run
-            for run in self.runs
+            for run in self.aside.values()
             if run.purpose == "confirmation" and run.status != "lost"
-            if len(run.x) and same_point(x, run.x, width)
+            if (
+                same_point(x, run.x, width)
+                if len(x) and len(run.x)
+                else run.parameters == parameters
+            )
         ]
 
     def configurations(self) -> Tensor:

@@ -58,6 +58,9 @@ class NamedSpace:
         space: The space of their coordinates.
     """
 
+    # The configurations, in a space that is a list of them.
+    listed: Sequence[dict[str, Any]] = ()
+
     def __init__(
         self,
         parameters: Iterable[Parameter],
@@ -89,6 +92,11 @@ class NamedSpace:
             inequality_constraints=self._rows(equality=False),
             equality_constraints=self._rows(equality=True),
         ).fix(self._coordinates(held or {}))
+
+    @property
+    def names(self) -> list[str]:
+        """Those that a configuration may have."""
+        return list(self.parameters)
 
     def encode(self, parameters: Mapping[str, Any]) -> list[float]:
         """The point of a configuration, which may lie outside the bounds.

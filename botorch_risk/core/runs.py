@@ -18,8 +18,9 @@ Status = Literal["pending", "finished", "stopped", "failed", "lost"]
 Purpose = Literal["search", "baseline", "confirmation"]
 T = TypeVar("T", int, float)
 
-# The reasons of a run that checks the winner, and of one that was brought in.
-CONFIRM, EARLIER = "confirm", "earlier"
+# The reasons of runs that no policy chose.
+CONFIRM, EARLIER, BASELINE, START = "confirm", "earlier", "baseline", "start"
+_PURPOSES: dict[str, Purpose] = {CONFIRM: "confirmation", BASELINE: "baseline"}
 DIVERGED = "The run diverged: its outcome is not finite."
 # Learners round a length to their own unit; lengths this close count as equal.
 ROUNDING = 0.02
@@ -119,8 +120,7 @@ class Run(RunSpec):
     @classmethod
     def of(cls, spec: RunSpec, **facts: Any) -> Run:
         """The record of a run with that spec."""
-        purpose: Purpose = "confirmation" if spec.reason == CONFIRM else "search"
-        return cls(**vars(spec), purpose=purpose, **facts)
+        return cls(**vars(spec), purpose=_PURPOSES.get(spec.reason, "search"), **facts)
 
     @property
     def spec(self) -> RunSpec:

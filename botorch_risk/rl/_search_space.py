@@ -5,6 +5,7 @@ Ax is imported on use, so that a worker process that only trains never loads it.
 
 from __future__ import annotations
 
+import inspect
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -36,14 +37,14 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "gamma": _GAMMAS,
         "gae_lambda": (0.8, 1.0, "linear"),
         "clip_range": (0.1, 0.4, "linear"),
-        "ent_coef": (1e-5, 5e-2, "log"),
+        "ent_coef": (0.0, 0.02, "linear"),
     },
     "a2c": {
         "learning_rate": (1e-4, 1e-2, "log"),
-        "n_steps": [4, 8, 16, 32, 64],
+        "n_steps": [5, 8, 16, 32, 64],
         "gamma": _GAMMAS,
         "gae_lambda": (0.8, 1.0, "linear"),
-        "ent_coef": (1e-5, 5e-2, "log"),
+        "ent_coef": (0.0, 0.02, "linear"),
         "vf_coef": (0.1, 1.0, "linear"),
     },
     "dqn": {
@@ -51,7 +52,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "batch_size": [32, 64, 128],
         "gamma": _GAMMAS,
         "train_freq": [2, 4, 8],
-        "target_update_interval": (50, 2000, "log"),
+        "target_update_interval": (50, 10_000, "log"),
         "exploration_fraction": (0.05, 0.5, "linear"),
         "n_steps": [1, 3, 5, 10],
         "net_width": [64, 128, 256],
@@ -70,7 +71,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "gamma": _GAMMAS,
         "tau": (1e-3, 5e-2, "log"),
         "learning_starts": (100, 2000, "log"),
-        "action_noise_std": (0.05, 0.5, "log"),
+        "action_noise_std": (0.0, 0.5, "linear"),
         "net_width": [64, 128, 256],
     },
 }
@@ -143,6 +144,22 @@ def build_space(
     return list((configs | changes).values())
 
 
+def default_values(
+    algorithm: Algorithm, names: Iterable[str], n_envs: int
+) -> dict[str, Any]:
+    """SB3's own value of each parameter that has one, with PPO's rollout shared out."""
+    values = {
+        name: parameter.default
+        for name, parameter in inspect.signature(algorithm.cls).parameters.items()
+    }
+    if algorithm.name == "ppo":
+        values["n_steps"] = max(values["n_steps"] // n_envs, 1)
+    if algorithm.name != "td3":  # Its two layers differ in width.
+        values["net_width"] = 256 if algorithm.name == "sac" else 64
+    values["action_noise_std"] = 0.0
+    return {name: values[name] for name in names if name in values}
+
+
 def check_configs(
     algorithm: Algorithm, declared: Declared, fixed: Mapping[str, Any]
 ) -> dict[str, Any]:
@@ -168,12 +185,12 @@ def _fit_rollouts(defaults: dict[str, Any], setting: Setting) -> None:
     if "batch_size" not in defaults:
         # A2C's lengths are horizons, which do not shrink as environments are added.
         totals = [length * n_envs for length in totals]
-    totals = [n for n in totals if n * _MIN_ROLLOUTS <= setting.steps] or totals[:1]
+    fitting = [n for n in totals if n * _MIN_ROLLOUTS <= setting.steps] or totals[:1]
+    if "batch_size" in defaults and totals[-1] <= setting.steps:
+        fitting.append(totals[-1])  # SB3's own.
+    totals = fitting
     # SB3 warns unless PPO's rollouts hold a whole number of batches.
     sizes = defaults.get("batch_size", [1])
-    if n_envs >= 4 and "batch_size" in defaults:
-        # Steps now come cheaply, and the smallest batches would take most of a run.
-        defaults["batch_size"] = sizes = sizes[1:]
     unit = math.lcm(fixed.get("batch_size", max(sizes)), n_envs)
     defaults["n_steps"] = sorted({math.ceil(n / unit) * unit // n_envs for n in totals})
     if "n_steps" in fixed and "batch_size" in defaults:

@@ -15,7 +15,7 @@ import torch
 from stable_baselines3.common.policies import BasePolicy
 
 from botorch_risk.core.curves import Curve
-from botorch_risk.core.declarations import Declared
+from botorch_risk.core.declarations import Declared, as_data
 from botorch_risk.core.devices import check_device
 from botorch_risk.core.errors import InputError, check_integer
 from botorch_risk.core.fingerprint import fingerprint
@@ -24,7 +24,12 @@ from botorch_risk.rl._environment import EnvSource
 from botorch_risk.rl._evaluation import Evaluator
 from botorch_risk.rl._isolation import SEED_LIMIT, first_env_seed, isolated
 from botorch_risk.rl._learning import TrainingEnvs, learn
-from botorch_risk.rl._search_space import Setting, build_space, check_configs
+from botorch_risk.rl._search_space import (
+    Setting,
+    build_space,
+    check_configs,
+    default_values,
+)
 from botorch_risk.rl._snippet import write_snippet
 
 _SB3_BUFFER_SIZE = 1_000_000
@@ -103,6 +108,16 @@ class SB3Trainer:
             self._source = EnvSource(env)
             self.policy = self._source.policy if policy is None else policy
             self._try_building()
+
+    metric = "return"
+
+    @property
+    def task(self) -> str:
+        """The study's name in its report."""
+        env = (
+            self.env if isinstance(self.env, str) else getattr(self.env, "__name__", "")
+        )
+        return f"{self._algorithm} on {env}" if env else str(self._algorithm)
 
     def __repr__(self) -> str:
         return (
@@ -211,6 +226,15 @@ class SB3Trainer:
             dict_observations=self._source.policy == "MultiInputPolicy",
         )
         return build_space(self._algorithm, overrides, drop, setting)
+
+    def defaults(self, space: Declared | None = None) -> dict[str, Any]:
+        """SB3's own value of each parameter of a space, by default `search_space()`.
+
+        This serves as a `baseline`. PPO's `n_steps` is divided by `n_envs`, so that a
+        rollout stays as long as SB3's with one environment.
+        """
+        names = as_data(self.search_space() if space is None else space)
+        return default_values(self._algorithm, names, self.n_envs)
 
     def snippet(self, parameters: Mapping[str, Any], seed: int = 0) -> str:
         """Python source that trains the same model as `self(parameters, seed)`.

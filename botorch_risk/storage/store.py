@@ -155,6 +155,12 @@ class Store:
         with self._transaction() as database:
             self._put(database, runs)
 
+    def note(self, name: str, value: Any) -> None:
+        """Store one more entry of the definition."""
+        with self._transaction() as database:
+            entry = {"name": name, "value": json.dumps(value)}
+            database.execute(STUDY.insert().prefix_with("OR REPLACE"), entry)
+
     def _put(self, database: Connection, runs: Sequence[Run]) -> None:
         if runs:
             database.execute(

@@ -1,6 +1,6 @@
 """The whole tuning loop in one call."""
 
 from botorch_risk.study.study import Study
-from botorch_risk.study.tuning import tune
+from botorch_risk.study.tuning import compare, tune
 
-__all__ = ["Study", "tune"]
+__all__ = ["Study", "compare", "tune"]

@@ -7,7 +7,7 @@ import inspect
 import json
 import math
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from botorch_risk.core.devices import AUTO, missing
 from botorch_risk.core.errors import InputError, UnusedTrialWarning
 from botorch_risk.core.fingerprint import fingerprint
 from botorch_risk.core.formulas import Linear
+from botorch_risk.core.listed_space import ListedSpace
 from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.parameters import Derived
 from botorch_risk.core.risk import RiskMeasure
@@ -27,10 +28,14 @@ from botorch_risk.storage.store import Stored
 
 _FIXED = ("maximize", "max_steps", "seed")
 _SETTINGS = (*_FIXED, "seconds", "failure_value")
+DESCRIPTION = ("task", "metric", "tolerance")  # Attributes of a `Study`.
+SNIPPET = "snippet"  # The winner, and the code that trains it.
 _SHOWN_LINES = 20
 
 
-def check_learner(train: Any, declared: Declared, max_steps: int | None) -> None:
+def check_learner(
+    train: Any, spaces: Iterable[Declared], max_steps: int | None
+) -> None:
     """Refuse a `train` that cannot serve the study."""
     names = ["parameters", "seed"] + ["steps"] * (max_steps is not None)
     try:
@@ -41,7 +46,7 @@ def check_learner(train: Any, declared: Declared, max_steps: int | None) -> None
         raise InputError(
             f"max_steps is {max_steps}, but train runs {train.steps} in full."
         )
-    if hasattr(train, "check"):
+    for declared in spaces if hasattr(train, "check") else ():
         train.check(declared)
 
 
@@ -52,6 +57,8 @@ def define(
     problem, identity = optimizer.problem, getattr(train, "identity", None)
     definition = {
         "space": as_data(declared),
+        "compared": names.listed,
+        "baseline": optimizer.baseline,
         "parameter_constraints": list(map(asdict, names.constraints)),
         "outcome_constraints": list(map(asdict, optimizer.log.constraints)),
         **{name: getattr(problem, name) for name in _SETTINGS},
@@ -76,11 +83,14 @@ def optimizer_of(stored: Stored) -> RiskAverseOptimizer:
         for kind in ("parameter", "outcome")
     )
     optimizer = RiskAverseOptimizer(
-        NamedSpace(read_parameters(definition["space"]), parameter_limits),
+        ListedSpace(definition["compared"])
+        if definition.get("compared")
+        else NamedSpace(read_parameters(definition["space"]), parameter_limits),
         decode_settings(RiskMeasure, definition["risk"]),
         decode_settings(Policy, definition["policy"]),
         device=AUTO if missing(definition["device"]) else definition["device"],
         outcome_constraints=outcome_limits,
+        baseline=definition.get("baseline"),
         **{name: definition[name] for name in _SETTINGS},
     )
     optimizer.tell_records(stored.runs)
@@ -101,6 +111,8 @@ def carried_over(
         for key in _FIXED
         if old[key] != definition[key]
     ]
+    if bool(old.get("compared")) != bool(names.listed):
+        differences.append("one is a search, and the other a comparison")
     if earlier is not None and (was := _brought(runs)) != (now := _brought(earlier)):
         differences.append(
             f"earlier runs was {len(was)} runs that succeeded, and is now {len(now)} "
@@ -124,16 +136,21 @@ def carried_over(
                 "another file, or accept_changes=True (--accept-changes) if the "
                 "outcomes are still comparable."
             )
-    runs = [_in_space(run, names, old["space"]) for run in runs]
+    # A baseline, and a configuration that is compared, is what it is in any space.
+    given = [run.parameters for run in runs if run.purpose == "baseline"]
+    fitted = [r for r in runs if r.parameters not in given and not names.listed]
+    changed = {run.number: _in_space(run, names, old["space"]) for run in fitted}
     if unused := [
-        why for r in runs if r.has_result and (why := names.misfit(r.parameters))
+        why
+        for r in changed.values()
+        if r.has_result and (why := names.misfit(r.parameters))
     ]:
         warnings.warn(
             f"{len(unused)} stored runs are kept but not used: {unused[0]}.",
             UnusedTrialWarning,
             stacklevel=3,
         )
-    return runs
+    return [changed.get(run.number, run) for run in runs]
 
 
 def _brought(runs: Sequence[Run]) -> list[float]:

@@ -17,7 +17,7 @@ from botorch_risk.core.errors import InputError, UnusedTrialWarning
 from botorch_risk.core.log import check_size
 from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.parameters import Derived
-from botorch_risk.core.runs import CONFIRM, EARLIER, Run, RunSpec
+from botorch_risk.core.runs import BASELINE, CONFIRM, EARLIER, Run, RunSpec
 from botorch_risk.study import table_values as parse
 from botorch_risk.study.table import COLUMNS, MAXIMIZE
 
@@ -183,11 +183,16 @@ class EarlierRuns:
                 raise InputError(f"Row {label}, column {header!r}: {error}.") from None
 
         status, error = cell("status", parse.status), cell("error", parse.text)
+        reason = cell("reason", parse.plain)
         try:
             parameters = self._parameters(label, cell)
         except InputError as refusal:
-            if status == "lost" or (status == "failed" and parse.EMPTY in str(refusal)):
-                return None  # It ended before it had a whole configuration.
+            if (
+                status == "lost"
+                or reason in (BASELINE, CONFIRM)
+                or (status == "failed" and parse.EMPTY in str(refusal))
+            ):
+                return None  # It ended before it had a configuration, or is a baseline.
             raise
         # Without a status, an empty outcome is a failed run, as NaN is everywhere.
         value = cell(VALUE, parse.number, status == "finished")
@@ -196,7 +201,7 @@ class EarlierRuns:
             cell("steps", self._steps),
             _key(parameters),
         )
-        reason = CONFIRM if cell("reason", parse.plain) == CONFIRM else EARLIER
+        reason = CONFIRM if reason == CONFIRM else EARLIER
         length = self._max_steps and (steps or self._max_steps)
         spec = RunSpec(seed, self._counts[key], length, reason)  # type: ignore[arg-type]
         run = Run.of(spec, parameters=parameters)

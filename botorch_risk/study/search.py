@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
+from typing import Any, cast
 
 from tqdm.auto import tqdm
 
@@ -18,7 +19,8 @@ from botorch_risk.core.errors import (
     RiskError,
 )
 from botorch_risk.core.log import MAX_RUNS
-from botorch_risk.core.runs import EARLIER, Run
+from botorch_risk.core.runs import CONFIRM, EARLIER, START, Run, cause_of
+from botorch_risk.policies.given import Given
 from botorch_risk.storage.store import Store
 from botorch_risk.study.driver import Driver
 from botorch_risk.study.outages import FailureWatch
@@ -46,18 +48,25 @@ class Search:
             self._optimizer, runner, store, self._watch.began, self._ended
         )
         self._failed = sum(run.status == "failed" for run in self._log.runs)
+        self._queue: list[dict[str, Any]] = []
         self._leader: str | None = None
 
-    def complete(self, runs: int | None, confirm: int) -> None:
+    def complete(
+        self, runs: int | None, start: Sequence[dict[str, Any]], confirm: int
+    ) -> None:
         """Search, then train the winner on fresh seeds."""
         with self._leaving():
             self._review()
+            begun = [
+                r.parameters for r in self._log.runs if r.reason == START and not r.void
+            ]
+            self._queue = [given for given in start if given not in begun]
             searched = [r for r in self._log.runs if r.purpose != "confirmation"]
             self._fill(runs or MAX_RUNS - confirm, searched, self._suggest)
             if confirm:
                 best = self._study.best
-                ask = partial(self._optimizer.ask_confirmation, best)
-                self._fill(confirm, self._log.confirming(best.x), ask)
+                ask = partial(self._optimizer.ask_for, best.parameters, CONFIRM)
+                self._fill(confirm, self._log.confirming(best.x, best.parameters), ask)
 
     @contextmanager
     def _leaving(self) -> Iterator[None]:
@@ -91,12 +100,11 @@ class Search:
 
     def _review(self) -> None:
         """Put right what a call that was cut off left behind."""
-        space = self._optimizer.space
-        pending = self._pending()
+        given, pending = cast(Given, self._optimizer.given), self._pending()
         self._driver.keep(
             run.voided()
             for run in pending
-            if not (len(run.x) and space.contains(run.x[None].to(space.device)))
+            if run.parameters != given.baseline and not given.inside(run.parameters)
         )
         if pending and (streak := self._watch.left_unchecked()):
             logger.info(
@@ -148,7 +156,18 @@ class Search:
             and not self._watch.witnesses()
         ):
             return None
+        if self._study.tolerance is not None and (advice := self._study.advice).stop:
+            logger.info(advice.text)
+            return None
+        # The baseline has the first run, and a budget that is spent has none.
+        first = self._optimizer.baseline is not None and not self._log.asked
+        if self._queue and not first and self._affordable():
+            return self._optimizer.ask_for(self._queue.pop(0))
         return self._optimizer.ask_run()
+
+    def _affordable(self) -> bool:
+        optimizer = self._optimizer
+        return optimizer.problem.seconds is None or optimizer.evidence.costs.left() > 0
 
     def _check_failures(self) -> None:
         """Let them stand if a witness succeeds. If none does, stop and undo them."""
@@ -187,6 +206,8 @@ class Search:
     def _ended(self, run: Run, malformed: bool) -> None:
         self._watch.ended(run)
         self._failed += run.error is not None
+        if run.error and run.purpose == "baseline" and not run.replicate:
+            logger.warning("The baseline failed: %s", cause_of(run.error))
         if malformed and not self._watch.succeeded:
             self._void(self._watch.suspects)
             raise InputError(run.error)

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any, cast
 
 import pandas as pd
 
+from botorch_risk import verdicts
+from botorch_risk.core.curves import VALUE
 from botorch_risk.core.errors import NoRecommendationError
 from botorch_risk.core.files import write_atomically
 from botorch_risk.core.named_space import NamedSpace
@@ -18,9 +20,9 @@ from botorch_risk.core.runs import Run
 from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.storage import store
 from botorch_risk.study import export
-from botorch_risk.study.confirmation import summarise
-from botorch_risk.study.definition import optimizer_of
+from botorch_risk.study.definition import DESCRIPTION, SNIPPET, optimizer_of
 from botorch_risk.study.table import table_of
+from botorch_risk.verdicts import Advice, Gain
 
 if TYPE_CHECKING:
     from botorch_risk.ax import RiskClient
@@ -34,7 +36,14 @@ class Study:
         snippet: Turns parameters into code that trains them, if the learner can.
         interrupted: Whether Ctrl-C ended it early.
         storage: Its file, if it has one.
+        task: What was trained, if `train` has a `task` or a name.
+        metric: What the outcome is, if `train` has a `metric`; else "value".
+        tolerance: The gain in score that `advice` takes to matter, if one was given.
     """
+
+    task: str | None = None
+    metric: str = VALUE
+    tolerance: float | None = None
 
     def __init__(
         self,
@@ -51,7 +60,15 @@ class Study:
     def load(cls, path: str | os.PathLike[str]) -> Study:
         """Read a stored study, even one that is still running. Nothing in it is run."""
         path = store.resolve(path)
-        return cls(optimizer_of(store.read(path)), storage=path)
+        stored = store.read(path)
+        study = cls(optimizer_of(stored), storage=path)
+        for name in DESCRIPTION:
+            setattr(study, name, stored.definition.get(name, getattr(study, name)))
+        if winner := stored.definition.get(SNIPPET):
+            study.snippet = lambda given: (
+                winner["code"] * (given == winner["parameters"])
+            )
+        return study
 
     @property
     def optimizer(self) -> RiskAverseOptimizer:
@@ -93,19 +110,38 @@ class Study:
     @property
     def confirmation(self) -> Estimate | None:
         """What the runs of `tune(confirm=n)` show of the best, if it has had any."""
-        log = self.optimizer.log
-        if not any(r.purpose == "confirmation" and r.has_result for r in log.runs):
-            return None
-        best = self.best
-        runs = [run for run in log.confirming(best.x) if run.has_result]
-        return summarise(self.optimizer, best, runs) if runs else None
+        runs = self.optimizer.log.aside.values()
+        confirmed = any(r.purpose == "confirmation" and r.has_result for r in runs)
+        return self.optimizer.confirmation(self.best) if confirmed else None
+
+    @property
+    def versus_baseline(self) -> Gain | None:
+        """How much better the winner is than the `baseline`, if that has run."""
+        return verdicts.versus_baseline(self.optimizer)
+
+    @property
+    def ties(self) -> list[Recommendation]:
+        """The runners-up that cannot be told from the winner."""
+        return verdicts.ties(self.optimizer)
+
+    @property
+    def advice(self) -> Advice:
+        """What doubling the runs is likely to gain, and whether to stop."""
+        return verdicts.advise(self.optimizer, self.tolerance)
+
+    @property
+    def compared(self) -> bool:
+        """Whether `compare` made it."""
+        return bool(self._names.listed)
 
     @property
     def tally(self) -> str:
         """How many runs of the search have ended, and of how many configurations."""
         ended = [run for run in self._searched() if run.has_result]
         rows = self.optimizer.log.rows
-        configurations = len({rows[run.number] for run in ended} - {-1})
+        configurations = len(
+            {rows[r.number] if len(r.x) else repr(r.parameters) for r in ended}
+        )
         failed = sum(run.status == "failed" for run in ended)
         return (
             f"{len(ended)} run{'s' * (len(ended) != 1)} of {configurations} "
@@ -130,7 +166,7 @@ class Study:
         leading apostrophe.
         """
         runs = self._table(self.optimizer.log.runs)
-        return write_atomically(path, export.runs_csv(runs, self._names.parameters))
+        return write_atomically(path, export.runs_csv(runs, self._names.names))
 
     def export_best(self, path: str | os.PathLike[str]) -> Path:
         """Write the winner, and its confirmation if any, as JSON; null is a failure."""

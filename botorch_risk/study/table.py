@@ -56,9 +56,12 @@ def table_of(runs: Sequence[Run], names: NamedSpace, maximize: bool) -> pd.DataF
         if frame[name].hasnans:  # Floats would round a large seed.
             frame[name] = pd.array([row[position] for row in facts], dtype="Int64")
     columns = {}
-    for name, parameter in names.parameters.items():
+    for name in dict.fromkeys(
+        [*names.names, *(n for run in runs for n in run.parameters)]
+    ):
         values = [run.parameters.get(name, math.nan) for run in runs]
-        mixed = len({type(value) for value in getattr(parameter, "values", ())}) > 1
+        options = getattr(names.parameters.get(name), "values", ())
+        mixed = len(set(map(type, options))) > 1 or any(v is None for v in values)
         columns[name] = pd.Series(values, index, dtype=object if mixed else None)
     for name in dict.fromkeys(name for run in runs for name in run.metrics):
         header = f"metric {name}" if name in columns or name in COLUMNS else name

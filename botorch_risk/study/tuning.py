@@ -12,15 +12,31 @@ from typing import Any
 import pandas as pd
 from tqdm.auto import tqdm
 
-from botorch_risk.core.declarations import Declared, read_space
-from botorch_risk.core.errors import InputError, check_flag, check_integer
+from botorch_risk.core.curves import VALUE
+from botorch_risk.core.declarations import Declared, as_configuration, read_space
+from botorch_risk.core.errors import (
+    InputError,
+    NoRecommendationError,
+    check_flag,
+    check_integer,
+    check_number,
+)
 from botorch_risk.core.formulas import read_constraints
+from botorch_risk.core.listed_space import ListedSpace
 from botorch_risk.core.log import check_size
+from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure
 from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.policies import Policy
+from botorch_risk.policies.given import Given
 from botorch_risk.storage.store import Store, holds_study, resolve
-from botorch_risk.study.definition import carried_over, check_learner, define
+from botorch_risk.study.definition import (
+    DESCRIPTION,
+    SNIPPET,
+    carried_over,
+    check_learner,
+    define,
+)
 from botorch_risk.study.earlier import EarlierRuns
 from botorch_risk.study.search import DRIVERS, Search
 from botorch_risk.study.study import Study
@@ -35,9 +51,12 @@ _SUSPICIOUS = 2
 
 def tune(
     train: Train,
-    parameters: Declared,
+    parameters: Declared | ListedSpace,
     runs: int | None = None,
     *,
+    baseline: Mapping[str, Any] | None = None,
+    start: Sequence[Mapping[str, Any]] = (),
+    tolerance: float | None = None,
     max_steps: int | None = None,
     seconds: float | None = None,
     risk: RiskMeasure = DEFAULT_RISK,
@@ -73,6 +92,12 @@ def tune(
             True}}`, or a list of Ax's parameter configs.
         runs: The study's total, stored and earlier runs included; by default 100, or
             as many as `seconds` allows.
+        baseline: What you have now. It is passed to `train` as it is, so it may be `{}`
+            or lie outside the space. It gets a few of the runs, and can win; see
+            `study.versus_baseline`.
+        start: Configurations in the space to try first.
+        tolerance: Stop before `runs` once doubling the study is unlikely to gain this
+            much score; see `study.advice`.
         max_steps: The full training length. With it, `train(parameters, seed, steps)`
             is also told how long to train, and new configurations may get short runs.
         seconds: A budget for the training time of the search, summed over its runs. No
@@ -114,8 +139,16 @@ def tune(
     if runs is None and seconds is None:
         runs = 100
     check_size((0 if runs is None else check_integer("runs", runs)) + confirm)
-    names = read_space(parameters, parameter_constraints, former)
-    if taken := [name for name in names.parameters if name in COLUMNS]:
+    if baseline is not None:
+        baseline = as_configuration("baseline", baseline)
+    if tolerance is not None:
+        tolerance = check_number("tolerance", tolerance, minimum=0)
+    if isinstance(parameters, ListedSpace):
+        names: NamedSpace = parameters
+        parameters = {}
+    else:
+        names = read_space(parameters, parameter_constraints, former)
+    if taken := [name for name in [*names.names, *(baseline or ())] if name in COLUMNS]:
         raise InputError(
             f"Rename the parameters {taken}: each run has its own {taken}."
         )
@@ -139,12 +172,22 @@ def tune(
         seconds=seconds,
         device=device,
         outcome_constraints=limits,
+        baseline=baseline,
     )
-    check_learner(train, parameters, max_steps)
+    named = filter(None, [baseline, *names.listed])
+    singles = [{name: {"choice": [v]} for name, v in given.items()} for given in named]
+    check_learner(train, filter(None, [parameters, *singles]), max_steps)
+    queue = [
+        _first(given, names)
+        for given in ([start] if isinstance(start, Mapping) else start)
+    ]
     brought = None if table is None else table.runs(budgeted=seconds is not None)
     if not (path and holds_study(path)):  # Too many are refused before a file is made.
         optimizer.tell_records(brought or ())
     study = Study(optimizer, getattr(train, "snippet", None), storage=path)
+    name = getattr(train, "__name__", "<lambda>")
+    study.task = str(getattr(train, "task", "" if name == "<lambda>" else name)) or None
+    study.metric, study.tolerance = str(getattr(train, "metric", VALUE)), tolerance
     with ExitStack() as stack:
         runner = stack.enter_context(
             closing(make_runner(train, workers, executor, timeout))
@@ -152,6 +195,7 @@ def tune(
         store = None if path is None else stack.enter_context(closing(Store(path)))
         if store is not None:
             definition = define(train, parameters, names, optimizer)
+            definition |= {name: getattr(study, name) for name in DESCRIPTION}
             if stored := store.read():
                 optimizer.tell_records(
                     run.cut_off(DRIVERS) if run.status == "pending" else run
@@ -172,7 +216,55 @@ def tune(
         with tqdm(
             total=runs and runs + confirm, unit="run", disable=not progress
         ) as bar:
-            Search(study, runner, store, bar).complete(runs, confirm)
+            Search(study, runner, store, bar).complete(runs, queue, confirm)
+        if store is not None and study.snippet:
+            with suppress(NoRecommendationError):
+                winner = study.best.parameters
+                store.note(
+                    SNIPPET, {"parameters": winner, "code": study.snippet(winner)}
+                )
     if progress:
         print(study)
     return study
+
+
+def _first(given: Mapping[str, Any], names: NamedSpace) -> dict[str, Any]:
+    """A configuration of `start` as the space would suggest it, if it lies there."""
+    parameters, place = as_configuration("Each of start", given), Given(names)
+    if not place.inside(parameters):
+        why = names.misfit(parameters) or "it lies outside the search space"
+        raise InputError(f"Cannot start with {given}: {why}.")
+    exact = {name: v for name, v in parameters.items() if isinstance(v, float)}
+    decoded = names.decode(place.point(parameters), {})
+    return {
+        n: exact.get(n, v) if isinstance(v, float) else v for n, v in decoded.items()
+    }
+
+
+def compare(
+    train: Train,
+    configurations: Sequence[Mapping[str, Any]],
+    runs: int | None = None,
+    **options: Any,
+) -> Study:
+    """Race given configurations, for a paper's table or a last check.
+
+    Each gets three runs, and a third of all runs are shared evenly. The rest go where
+    they tell most about which is best. `study.ranking()` has the figures of each.
+
+    Args:
+        train: As in `tune`.
+        configurations: Each is passed to `train` as it is. One is allowed.
+        runs: The total; by default 60, or as many as `seconds` allows.
+        **options: As in `tune`, but for those about the search space.
+    """
+    if spatial := options.keys() & {
+        "earlier",
+        "former",
+        "parameter_constraints",
+        "start",
+    }:
+        raise InputError(f"compare has no search space, and so no {sorted(spatial)}.")
+    if runs is None and options.get("seconds") is None:
+        runs = 60
+    return tune(train, ListedSpace(configurations), runs, **options)

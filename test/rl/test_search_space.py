@@ -8,6 +8,7 @@ from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
 from gymnasium import spaces
 
 from botorch_risk.core.errors import InputError
+from botorch_risk.core.declarations import read_space
 from botorch_risk.rl import ALGORITHMS, SB3Trainer, search_space
 
 RATE = RangeParameterConfig("learning_rate", (0.1, 0.2), "float")
@@ -44,7 +45,7 @@ def test_ppo_rollouts_always_hold_whole_batches(n_envs, fixed):
 
 @pytest.mark.parametrize(
     ("steps", "n_envs", "lengths"),
-    [(300, 1, [256]), (5000, 1, [256, 512]), (16_384, 8, [32, 64, 128, 256])],
+    [(300, 1, [256]), (5000, 1, [256, 512, 2048]), (16_384, 8, [32, 64, 128, 256])],
 )
 def test_rollouts_fit_the_budget(steps, n_envs, lengths):
     trainer = SB3Trainer("ppo", "CartPole-v1", steps, n_envs=n_envs)
@@ -102,3 +103,19 @@ def test_a_drop_that_makes_no_sense_is_refused():
         search_space("ppo", drop=["tau"])
     with pytest.raises(InputError, match="both overridden and dropped"):
         search_space("ppo", [RATE], drop=["learning_rate"])
+
+
+@pytest.mark.parametrize("n_envs", [1, 8])
+@pytest.mark.parametrize("algo", ["ppo", "a2c", "dqn", "sac", "td3"])
+def test_the_default_space_holds_sb3s_defaults(algo, n_envs):
+    env = "Pendulum-v1" if algo in ("sac", "td3") else "CartPole-v1"
+    trainer = (
+        SB3Trainer(algo, env, 8192, n_envs=n_envs, buffer_size=99)
+        if algo in ("dqn", "sac", "td3")
+        else SB3Trainer(algo, env, 8192, n_envs=n_envs)
+    )
+    space, defaults = read_space(trainer.search_space()), trainer.defaults()
+    assert all(space.parameters[name].holds(value) for name, value in defaults.items())
+    assert space.parameters.keys() - defaults.keys() == (
+        {"net_width"} if algo == "td3" else set()
+    )

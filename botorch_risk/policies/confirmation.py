@@ -1,4 +1,4 @@
-"""Fresh runs of the winner, which took no part in choosing it."""
+"""Figures from a configuration's own runs alone, which nothing has selected."""
 
 from __future__ import annotations
 
@@ -8,14 +8,15 @@ from collections.abc import Sequence
 import torch
 from scipy.special import stdtrit
 
-from botorch_risk.core.recommendation import Estimate, Recommendation
+from botorch_risk.core.recommendation import Estimate
+from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.core.runs import Run
 from botorch_risk.models.scores import cost_of_collapses
-from botorch_risk.optimizer import RiskAverseOptimizer
+from botorch_risk.policies.evidence import Evidence
 
 
 def summarise(
-    optimizer: RiskAverseOptimizer, best: Recommendation, runs: Sequence[Run]
+    evidence: Evidence, runs: Sequence[Run], risk: RiskMeasure | None = None
 ) -> Estimate:
     """Plain statistics of confirming runs, with a jackknife t interval of the score.
 
@@ -24,29 +25,29 @@ def summarise(
     it would in the search.
     """
     values, n = [run.value for run in runs], len(runs)
-    problem, evidence = optimizer.problem, optimizer.evidence
-    searched = optimizer.log.column("value")[evidence.counted]
+    problem, risk = evidence.problem, risk or evidence.problem.risk
+    searched = evidence.log.column("value")[evidence.counted]
     utilities = problem.utilities(
         torch.cat([searched, searched.new_tensor(values)]), tame=False
     )[-n:]
     score, spread, up, down = (
-        problem.risk.score(utilities),
+        risk.score(utilities),
         math.nan,
         math.inf,
         math.inf,
     )
     if n > 1:
         rests = (torch.cat([utilities[:i], utilities[i + 1 :]]) for i in range(n))
-        scores = utilities.new_tensor([problem.risk.score(rest) for rest in rests])
+        scores = utilities.new_tensor([risk.score(rest) for rest in rests])
         error = float(scores.std(correction=0)) * math.sqrt(n - 1)
         spread, up = float(utilities.std()), float(stdtrit(n - 1, 0.95)) * error
-        position = evidence.visited.tolist().index(
-            optimizer.log.find(best.x.to(utilities))
-        )
-        depth = evidence.possible_fall(position)
+        row = evidence.log.find(runs[0].x) if len(runs[0].x) else None
+        depth = utilities.mean() - utilities.min()
+        if row in (visited := evidence.visited.tolist()):
+            depth = evidence.possible_fall(visited.index(row))
         chance = utilities.new_tensor([1 / (n + 1)])
         down = math.hypot(
-            up, float(cost_of_collapses(problem.risk, utilities.std(), depth, chance))
+            up, float(cost_of_collapses(risk, utilities.std(), depth, chance))
         )
     low, high = sorted(problem.sign * end for end in (score - down, score + up))
     return Estimate(

@@ -1,0 +1,82 @@
+"""What doubling a study is likely to gain, and whether that is worth its runs."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from botorch_risk.core.errors import NoRecommendationError
+from botorch_risk.core.recommendation import Recommendation
+from botorch_risk.optimizer import RiskAverseOptimizer
+from botorch_risk.policies.base import Z_90
+from botorch_risk.verdicts.comparison import margins
+
+_LEADERS, _DRAWS = 6, 4000
+# It says stop when the chance of gaining the tolerance is below this.
+_UNLIKELY = 0.1
+# By default, a gain matters from this share of the way from an early run to the best.
+_SHARE = 0.1
+_FEWEST_RUNS, _FEWEST_REPLICATES = 20, 3
+
+
+@dataclass(frozen=True)
+class Advice:
+    """Whether more runs are worth their cost.
+
+    Attributes:
+        stop: Whether doubling the runs is unlikely to gain `tolerance`.
+        expected_gain: What it is expected to gain in score; NaN while that is unknown.
+        tolerance: The gain that would matter.
+        text: The same in a sentence.
+    """
+
+    stop: bool
+    expected_gain: float
+    tolerance: float
+    text: str
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def advise(optimizer: RiskAverseOptimizer, tolerance: float | None = None) -> Advice:
+    """The advice for a gain of `tolerance` in score, or for a default one."""
+    runs = optimizer.log.finished
+    try:
+        leaders = list(islice(optimizer.ranking(), _LEADERS))
+    except NoRecommendationError:
+        leaders = []
+    if tolerance is None:
+        tolerance = (
+            _usual_tolerance(optimizer, leaders[0]) if leaders and runs else math.nan
+        )
+    gains = _possible_gains(leaders) if runs >= _FEWEST_RUNS else None
+    if gains is None:
+        text = "Go on: there are too few runs to tell what more would gain."
+        return Advice(False, math.nan, tolerance, text)
+    expected, stop = float(gains.mean()), bool((gains > tolerance).mean() < _UNLIKELY)
+    text = (
+        f"{'Stop' if stop else 'Go on'}: doubling the {runs} runs would gain about "
+        f"{expected:.2g} in score, and {'is unlikely to' if stop else 'may'} gain more "
+        f"than {tolerance:.2g}."
+    )
+    return Advice(stop, expected, tolerance, text)
+
+
+def _usual_tolerance(optimizer: RiskAverseOptimizer, best: Recommendation) -> float:
+    first = optimizer.log.column("value")[:_FEWEST_RUNS].nanmedian().item()
+    return _SHARE * float(np.nanmax([abs(best.score - first), best.std, 0.0]))
+
+
+def _possible_gains(leaders: list[Recommendation]) -> np.ndarray | None:
+    """Draws of how far the best of the leaders lies above the winner."""
+    if not leaders or leaders[0].runs < _FEWEST_REPLICATES:
+        return None
+    score, down, up = np.array(list(map(margins, leaders))).T
+    z = np.random.default_rng(0).normal(size=(_DRAWS, len(leaders))) / Z_90
+    draws = score + z * np.where(z < 0, down, up) / math.sqrt(2)
+    gains = draws.max(1) - draws[:, 0]
+    return gains if np.isfinite(gains).all() else None
