@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -18,6 +19,7 @@ from botorch_risk.ax.node import AdaptiveReplicationNode
 from botorch_risk.ax.reader import VOID
 from botorch_risk.ax.spaces import AxView, check_plain
 from botorch_risk.core.curves import SECONDS, VALUE
+from botorch_risk.core.errors import UnusedTrialWarning
 from botorch_risk.core.formulas import Linear
 from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.runs import Run, cause_of
@@ -61,32 +63,36 @@ class Mirror:
         # In one piece, since Ax copies all the data each time.
         if rows := [row for run in runs for row in self._add(run)]:
             self._experiment.attach_data(Data(data_rows=rows))
-        self._own, self._seen = (
-            {run.number for run in runs if run.status != "pending"},
-            self._stamp(),
-        )
+        with warnings.catch_warnings(action="ignore", category=UnusedTrialWarning):
+            self._seen, self._records = self._stamp(), self._read()
 
     def report_back(self) -> None:
-        """Tell the optimizer of the trials that were added or ended in the client."""
+        """Tell the optimizer of the trials that were added or changed in the client."""
         if self._seen == self._stamp():
             return
-        records = []
-        for run in self._node.read(self._experiment).optimizer.log.runs:
-            if run.number not in self._own:
+        records, own, changed = self._read(), self._optimizer.log.runs, []
+        for number, run in enumerate(records):
+            if number >= len(self._records) or run is not self._records[number]:
                 metrics = dict(run.metrics)
                 seconds, _ = metrics.pop(SECONDS, None), metrics.pop(VALUE, None)
-                parameters = self._view.from_ax(run.parameters)
-                records.append(
-                    replace(
-                        run, parameters=parameters, metrics=metrics, seconds=seconds
-                    )
+                known = number < len(own)
+                given = (
+                    own[number].parameters
+                    if known
+                    else self._view.from_ax(run.parameters)
                 )
-        self._optimizer.tell_records(records)
-        self._seen = self._stamp()
+                changed.append(
+                    replace(run, parameters=given, metrics=metrics, seconds=seconds)
+                )
+        self._optimizer.tell_records(changed)
+        self._seen, self._records = self._stamp(), records
+
+    def _read(self) -> list[Run]:
+        return list(self._node.read(self._experiment).optimizer.log.runs)
 
     def _stamp(self) -> object:
         experiment = self._experiment
-        return [t.status for t in experiment.trials.values()], id(experiment.data)
+        return [t.status for t in experiment.trials.values()], experiment.data
 
     def _add(self, run: Run) -> list[DataRow]:
         """Add a run's trial, and return its data."""

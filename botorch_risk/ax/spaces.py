@@ -156,7 +156,7 @@ class AxView:
                 children.setdefault(self._shown(p.name, child.when[1][0]), []).append(
                     name
                 )
-        if not p.tunable:
+        if len(values) == 1:
             return ax.FixedParameter(
                 p.name, kind, values[0], dependents=children or None
             )

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, is_dataclass
 from typing import Any
 
@@ -74,9 +74,7 @@ def as_data(declared: Declared) -> dict[str, Any]:
                 f"{declared!r:.200}."
             )
         declared = from_configs(map(asdict, declared))
-    if strange := [name for name in declared if not isinstance(name, str)]:
-        raise InputError(f"A parameter's name must be text, got {strange[0]!r}.")
-    return json.loads(json.dumps(declared, default=_plain))
+    return _plain(declared)
 
 
 def as_configuration(name: str, given: object) -> dict[str, Any]:
@@ -87,13 +85,19 @@ def as_configuration(name: str, given: object) -> dict[str, Any]:
 
 
 def _plain(value: Any) -> Any:
-    if isinstance(value, range | Mapping):
-        return list(value) if isinstance(value, range) else dict(value)
+    if isinstance(value, Mapping):
+        if strange := [key for key in value if not isinstance(key, str)]:
+            raise InputError(f"Names and keys must be text, got {strange[0]!r}.")
+        return {str(key): _plain(part) for key, part in value.items()}
+    if isinstance(value, list | tuple | range):
+        return list(map(_plain, value))
     if hasattr(value, "tolist") and not isinstance(value, type):
         return value.tolist()
+    if value is None or type(value) in TYPES.values():
+        return value
     raise InputError(
-        f"Parameters are plain data, not {value!r:.80}. Choose among names, and "
-        "look the object up in train."
+        f"Parameters are plain data, not {value!r:.80}. Choose among names, and look "
+        "the object up in train."
     )
 
 
@@ -165,7 +169,7 @@ def _parameter(name: str, entry: Any, names: Collection[str]) -> Parameter:
             raise InputError(f"A formula needs a parameter, and a type in {[*TYPES]}.")
         return Derived(name, formula, result, when=when)
     low, high = _ends(entry[kind], bool(log))
-    if (step := entry.get("step")) is None:
+    if (step := _as_number(entry.get("step"))) is None:
         return Range(name, low, high, "log" if log else "linear", when=when)
     if log or check_number("step", step) <= 0:
         raise InputError("A step must be positive, and on a linear scale.")
@@ -179,9 +183,17 @@ def _parameter(name: str, entry: Any, names: Collection[str]) -> Parameter:
     return _choice(name, values, True, None, when)
 
 
+def _as_number(value: Any) -> Any:
+    """YAML reads `1e-5` as text."""
+    with suppress(ValueError):
+        return float(value) if isinstance(value, str) else value
+    return value
+
+
 def _ends(ends: Any, log: bool) -> tuple[float, float]:
     if not (isinstance(ends, list) and len(ends) == 2):
         raise InputError(f"A range is [low, high], got {ends!r:.80}.")
+    ends = list(map(_as_number, ends))
     low, high = (check_number("An end of a range", end) for end in ends)
     if not (0 if log else -math.inf) < low < high:
         raise InputError(f"A range needs {'0 < ' * log}low < high, got {ends}.")
@@ -203,6 +215,9 @@ def _choice(name: str, given: Any, ordered: Any, log: bool | None, when: Any) ->
     if not (isinstance(given, list) and 0 < len(given) <= MAX_CHOICES):
         raise InputError(f"It needs a list of 1 to {MAX_CHOICES} values or steps.")
     values = [value for i, value in enumerate(given) if value not in given[:i]]
+    for value in given:
+        if type(twin := values[values.index(value)]) is not type(value):
+            raise InputError(f"{twin!r} and {value!r} are equal. Choose among names.")
     for value in filter(is_number, values):
         check_number("A value", value)
     numbers = all(map(is_number, values))

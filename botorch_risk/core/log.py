@@ -155,7 +155,7 @@ class RunLog:
         self.version += 1
         # Without a full length, a partial value says nothing of the final one.
         evidence = run.final or (run.has_result and self._max_steps is not None)
-        self._evidence[number] = evidence
+        self._evidence[number] = evidence and change > 0
         self.finished += change * evidence
         self._wasted.pop(number, None)
         for _, stale in self._columns.values():
@@ -178,12 +178,12 @@ class RunLog:
         log._space = space
         return log
 
-    def within(self, space: Space) -> Tensor:
+    def within(self, space: Space | None = None) -> Tensor:
         """Which configurations lie in a space; remembered for the study's own."""
-        if space is not self._space:
+        if space is not None and space is not self._space:
             return space.contains(self.X)
         if len(new := self.X[len(self._inside) :]):
-            self._inside = torch.cat([self._inside, space.contains(new)])
+            self._inside = torch.cat([self._inside, self._space.contains(new)])
         return self._inside.clone()
 
     def find(self, x: Tensor) -> int | None:
@@ -251,10 +251,14 @@ class RunLog:
             run
             for run in self.aside.values()
             if run.purpose == "confirmation" and run.status != "lost"
-            if (
-                same_point(x, run.x, width)
-                if len(x) and len(run.x)
-                else run.parameters == parameters
+            if (parameters and run.parameters == parameters)
+            or (
+                len(x) == len(run.x)
+                and (
+                    same_point(x, run.x, width)
+                    if len(x)
+                    else run.parameters == parameters
+                )
             )
         ]
 

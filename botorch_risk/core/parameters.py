@@ -109,16 +109,20 @@ class Range(Parameter):
 
 @dataclass(frozen=True)
 class Choice(Parameter):
-    """Listed values; one alone is fixed. Ordered numbers stand at their values."""
+    """Listed values; one alone is fixed. Ordered numbers stand at their values.
+
+    `retired` values have coordinates, for the runs that had them, but are not offered.
+    """
 
     values: tuple[Any, ...]
     ordered: bool = True
     scale: Literal["linear", "log"] = "linear"
+    retired: tuple[Any, ...] = ()
     step = decimals = None
 
     @property
     def tunable(self) -> bool:
-        return len(self.values) > 1
+        return len(self.values + self.retired) > 1
 
     @property
     def categorical(self) -> bool:
@@ -130,7 +134,8 @@ class Choice(Parameter):
 
     @property
     def bounds(self) -> list[float]:
-        return [self.levels[0], self.levels[-1]]
+        known = [*self.levels, *map(self.encode, self.retired)]
+        return [min(known), max(known)]
 
     @cached_property
     def levels(self) -> list[float]:
@@ -145,7 +150,7 @@ class Choice(Parameter):
             return _coordinate(
                 tidy(value) if type(value) is float else value, self.scale
             )
-        return float(self.values.index(value))
+        return float((self.values + self.retired).index(value))
 
     def decode(self, coordinate: float) -> Any:
         """The value nearest to a coordinate."""

@@ -133,10 +133,10 @@ class SB3Trainer:
         other objects among them follow.
         """
 
-        details = []
+        details: list[str] = []
 
         def name(value: Any) -> str:
-            details.append(fingerprint(value, settled=True))
+            details.extend(fingerprint(value, settled=True))
             return getattr(value, "__qualname__", type(value).__qualname__)
 
         facts = (

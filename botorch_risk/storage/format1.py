@@ -67,7 +67,7 @@ def with_note(run: Run, note: Mapping[str, Any], max_steps: int | None) -> Run:
 
 
 def _definition(stored: dict[str, Any], node: dict[str, Any]) -> dict[str, Any]:
-    configs = []
+    configs, learner = [], stored["learner"]
     for key, config in stored.items():
         if key.startswith("parameter "):
             if config["parameter_type"] != "str":  # JSON had turned these into text.
@@ -81,7 +81,8 @@ def _definition(stored: dict[str, Any], node: dict[str, Any]) -> dict[str, Any]:
             for weights, equality, bound in stored["parameter_constraints"]
         ],
         "outcome_constraints": [],
-        **{name: stored[name] for name in ("maximize", "max_steps", "seed", "learner")},
+        **{name: stored[name] for name in ("maximize", "max_steps", "seed")},
+        "learner": learner.split("\n")[0] if isinstance(learner, str) else learner,
         **{name: node.get(name) for name in _NODE_SETTINGS},
     }
 

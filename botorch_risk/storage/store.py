@@ -37,7 +37,6 @@ _HINTS = {
 class Stored:
     """What a study's file holds."""
 
-    version: int
     definition: dict[str, Any]
     runs: list[Run]
 
@@ -86,15 +85,17 @@ def holds_study(path: Path) -> bool:
 
 def read(path: Path) -> Stored:
     """The study in a file, which stays as it is. A driver may be writing meanwhile."""
-    if not holds_study(path):
+    if not path.is_file():
         raise InputError(f"There is no study at {path}.")
     with _reading(path) as (database, version):
+        if not version:
+            raise ValueError("it is empty")
         if version == 1:
-            return Stored(version, *format1.read(database))
+            return Stored(*format1.read(database))
         entries = database.execute(STUDY.select()).all()
         rows = database.execute(RUNS.select().order_by(RUNS.c.number)).mappings().all()
         definition = {name: json.loads(value) for name, value in entries}
-        return Stored(version, definition, list(map(from_row, rows)))
+        return Stored(definition, list(map(from_row, rows)))
 
 
 class Store:

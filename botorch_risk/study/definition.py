@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import difflib
+import hashlib
 import inspect
 import json
 import math
-import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
+from difflib import SequenceMatcher
 from typing import Any
 
 from botorch_risk.core.declarations import Declared, as_data, read_parameters
 from botorch_risk.core.devices import AUTO, missing
-from botorch_risk.core.errors import InputError, UnusedTrialWarning
+from botorch_risk.core.errors import InputError
 from botorch_risk.core.fingerprint import fingerprint
 from botorch_risk.core.formulas import Linear
 from botorch_risk.core.listed_space import ListedSpace
 from botorch_risk.core.named_space import NamedSpace
-from botorch_risk.core.parameters import Derived
+from botorch_risk.core.parameters import Choice, Derived, Parameter, is_number
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.core.runs import EARLIER, Run
 from botorch_risk.optimizer import RiskAverseOptimizer
@@ -34,7 +34,10 @@ _SHOWN_LINES = 20
 
 
 def check_learner(
-    train: Any, spaces: Iterable[Declared], max_steps: int | None
+    train: Any,
+    declared: Declared,
+    named: Iterable[Mapping[str, Any]],
+    max_steps: int | None,
 ) -> None:
     """Refuse a `train` that cannot serve the study."""
     names = ["parameters", "seed"] + ["steps"] * (max_steps is not None)
@@ -46,15 +49,28 @@ def check_learner(
         raise InputError(
             f"max_steps is {max_steps}, but train runs {train.steps} in full."
         )
-    for declared in spaces if hasattr(train, "check") else ():
-        train.check(declared)
+    singles = [{name: {"choice": [v]} for name, v in given.items()} for given in named]
+    for space in filter(None, [declared, *singles]) if hasattr(train, "check") else ():
+        train.check(space)
+
+
+def describe(train: Any) -> tuple[Any, list[str]]:
+    """The first line of a learner's identity and the others, or None and its code."""
+    if (identity := getattr(train, "identity", None)) is None:
+        return None, fingerprint(train)
+    first, *rest = identity.split("\n") if isinstance(identity, str) else [identity]
+    return first, rest
+
+
+def _digest(line: str) -> str:
+    return hashlib.sha256(line.encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 def define(
     train: Any, declared: Declared, names: NamedSpace, optimizer: RiskAverseOptimizer
 ) -> dict[str, Any]:
     """The definition of a study, as JSON."""
-    problem, identity = optimizer.problem, getattr(train, "identity", None)
+    problem, (learner, code) = optimizer.problem, describe(train)
     definition = {
         "space": as_data(declared),
         "compared": names.listed,
@@ -65,8 +81,9 @@ def define(
         "risk": encode_settings(problem.risk),
         "policy": encode_settings(optimizer.policy),
         "device": optimizer.device,
-        "learner": identity,
-        "code": fingerprint(train) if identity is None else None,
+        "learner": learner,
+        # Digests, since code may hold what its study's readers must not see.
+        "code": list(map(_digest, code)),
     }
     return json.loads(json.dumps(definition, default=_plain))
 
@@ -85,7 +102,10 @@ def optimizer_of(stored: Stored) -> RiskAverseOptimizer:
     optimizer = RiskAverseOptimizer(
         ListedSpace(definition["compared"])
         if definition.get("compared")
-        else NamedSpace(read_parameters(definition["space"]), parameter_limits),
+        else NamedSpace(
+            admitting(read_parameters(definition["space"]), stored.runs),
+            parameter_limits,
+        ),
         decode_settings(RiskMeasure, definition["risk"]),
         decode_settings(Policy, definition["policy"]),
         device=AUTO if missing(definition["device"]) else definition["device"],
@@ -97,8 +117,25 @@ def optimizer_of(stored: Stored) -> RiskAverseOptimizer:
     return optimizer
 
 
+def admitting(parameters: Iterable[Parameter], runs: Sequence[Run]) -> list[Parameter]:
+    """With a place for the values that runs had, and that choices no longer offer."""
+    result = []
+    for p in parameters:
+        if isinstance(p, Choice) and not (p.numeric and p.tunable):
+            seen = (r.parameters for r in runs if r.purpose == "search" and not r.void)
+            values = (c[p.name] for c in seen if p.name in c and not p.holds(c[p.name]))
+            if retired := tuple({repr(value): value for value in values}.values()):
+                numbers = all(map(is_number, p.values + retired))
+                p = replace(
+                    p, retired=retired, ordered=p.ordered and numbers, scale="linear"
+                )
+        result.append(p)
+    return result
+
+
 def carried_over(
     stored: Stored,
+    train: Any,
     definition: Mapping[str, Any],
     names: NamedSpace,
     earlier: Sequence[Run] | None,
@@ -124,7 +161,7 @@ def carried_over(
             "file; earlier= can bring the runs along."
         )
     own = [run for run in runs if run.reason != EARLIER]
-    if change := _change_of_learner(old, definition):
+    if change := _change_of_learner(old, definition, train):
         if not any(run.has_result and run.error is None for run in own):
             runs = [
                 run.voided() if run.error and run.reason != EARLIER else run
@@ -140,16 +177,6 @@ def carried_over(
     given = [run.parameters for run in runs if run.purpose == "baseline"]
     fitted = [r for r in runs if r.parameters not in given and not names.listed]
     changed = {run.number: _in_space(run, names, old["space"]) for run in fitted}
-    if unused := [
-        why
-        for r in changed.values()
-        if r.has_result and (why := names.misfit(r.parameters))
-    ]:
-        warnings.warn(
-            f"{len(unused)} stored runs are kept but not used: {unused[0]}.",
-            UnusedTrialWarning,
-            stacklevel=3,
-        )
     return [changed.get(run.number, run) for run in runs]
 
 
@@ -157,18 +184,22 @@ def _brought(runs: Sequence[Run]) -> list[float]:
     return [r.value for r in runs if r.reason == EARLIER and not math.isnan(r.value)]
 
 
-def _change_of_learner(old: Mapping[str, Any], new: Mapping[str, Any]) -> str:
-    """The lines that differ, if any."""
-    was, now = (
-        "\n".join(str(d[key]) for key in ("learner", "code") if d.get(key)).splitlines()
-        for d in (old, new)
-    )
-    if "code" not in old:  # Format 1 knew an identity's first line, and no code.
-        now = now[
-            : len(was) if old["learner"] == new["learner"] else bool(new["learner"])
-        ]
-    lines = list(difflib.unified_diff(was, now, n=0, lineterm=""))[2:]
-    return "\n".join([line for line in lines if line[0] != "@"][:_SHOWN_LINES])
+def _change_of_learner(
+    old: Mapping[str, Any], new: Mapping[str, Any], train: Any
+) -> str:
+    """What differs, if anything. Format 1 kept no code."""
+    if old["learner"] != new["learner"]:
+        return f"It was {old['learner']}, and is now {new['learner']}."
+    if (was := old.get("code", new["code"])) == new["code"]:
+        return ""
+    lines, shown = describe(train)[1], []
+    for kind, start, end, first, last in SequenceMatcher(
+        None, was, new["code"]
+    ).get_opcodes():
+        if kind != "equal":
+            shown += [f"- ({end - start} stored lines)"] * (end > start)
+            shown += [f"+ {line:.200}" for line in lines[first:last]]
+    return "\n".join(shown[:_SHOWN_LINES])
 
 
 def _in_space(run: Run, names: NamedSpace, known: Mapping[str, Any]) -> Run:

@@ -92,6 +92,10 @@ class Driver:
                 future.cancel()
             raise
 
+    def queue(self, runs: Iterable[Run]) -> None:
+        """Add pending runs to those of `run`."""
+        self._ready.extend(runs)
+
     def succeeds(self, run: Run) -> bool:
         """Whether a run succeeds when it is trained again. The log does not change."""
         future = self._runner.submit(copy.deepcopy(run.parameters), run.spec)

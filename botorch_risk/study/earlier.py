@@ -33,6 +33,7 @@ _FACTS = {
     "reason": "reason",
     "error": "system_attrs_fail_reason",
 }
+_FLAGS = {"true": True, "1": True, "false": False, "0": False}
 _NO_CAUSE = "The earlier run failed."
 
 
@@ -68,11 +69,11 @@ class EarlierRuns:
         self._metrics = [
             name for name in metrics if name not in (*_FACTS, *names.parameters)
         ]
-        if set(COLUMNS) <= set(
-            self._headers
-        ):  # Ours, so other numbers are side metrics.
+        # In a table of ours, other numbers are side metrics, and no value is mistyped.
+        if set(COLUMNS) <= set(self._headers):
+            self._anywhere = True
             others = frame.select_dtypes("number").columns.difference(
-                [*COLUMNS, *names.parameters]
+                [*COLUMNS, MAXIMIZE, *names.parameters]
             )
             self._metrics = sorted({*self._metrics, *map(str, others)})
         self._positions = self._find_columns()
@@ -86,7 +87,11 @@ class EarlierRuns:
         position = parse.find_column(self._headers, [MAXIMIZE])
         if position is not None and position not in self._positions.values():
             for cell in self._frame.iloc[:, position].dropna()[:1]:
-                stated = parse.plain(cell) != "false"
+                stated = _FLAGS.get(parse.plain(cell).removesuffix(".0"))
+                if stated is None and maximize is None:
+                    raise InputError(
+                        f"The column {MAXIMIZE!r} has {cell!r}; give maximize=."
+                    )
         if None not in (stated, maximize) and stated != maximize:
             raise InputError(
                 f"maximize is {maximize}, but was {stated} for the earlier runs."

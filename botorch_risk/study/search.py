@@ -23,7 +23,7 @@ from botorch_risk.core.runs import CONFIRM, EARLIER, START, Run, cause_of
 from botorch_risk.policies.given import Given
 from botorch_risk.storage.store import Store
 from botorch_risk.study.driver import Driver
-from botorch_risk.study.outages import FailureWatch
+from botorch_risk.study.outages import RETRIED, FailureWatch
 from botorch_risk.study.study import Study
 from botorch_risk.workers import Runner
 
@@ -106,17 +106,11 @@ class Search:
             for run in pending
             if run.parameters != given.baseline and not given.inside(run.parameters)
         )
-        if pending and (streak := self._watch.left_unchecked()):
+        if streak := self._watch.left_unchecked():
             logger.info(
-                "The last call ended on %d failures; one is repeated.", len(streak)
+                "The last call ended on %d failures; they are lost.", len(streak)
             )
-            if self._driver.succeeds(streak[0]):
-                self._void(
-                    [*streak, *(r for r in pending if r.number > streak[0].number)]
-                )
-            else:
-                for run in streak:
-                    self._watch.ended(run)
+            self._void([*streak, *(r for r in pending if r.number > streak[0].number)])
 
     def _fill(
         self, total: int, runs: Sequence[Run], ask: Callable[[], Run | None]
@@ -145,8 +139,7 @@ class Search:
 
         self._driver.run(unfinished, next_run)
         while self._watch.doubts():
-            self._check_failures()
-            self._driver.run([], next_run)
+            self._driver.run(self._reopened(self._check_failures()), next_run)
 
     def _suggest(self) -> Run | None:
         # Until a cost is known, a run kept in reserve might not fit the budget.
@@ -169,12 +162,12 @@ class Search:
         optimizer = self._optimizer
         return optimizer.problem.seconds is None or optimizer.evidence.costs.left() > 0
 
-    def _check_failures(self) -> None:
-        """Let them stand if a witness succeeds. If none does, stop and undo them."""
+    def _check_failures(self) -> list[Run]:
+        """If a witness succeeds, the failures to try again. If none does, undo all."""
         suspects, witnesses = self._watch.suspects, self._watch.witnesses()
         first = f"The first:\n\n{suspects[0].error}"
         if not witnesses:
-            self._forget([r for r in self._log.runs if r.error and r.reason != EARLIER])
+            self._forget(suspects)
             raise NoRecommendationError(
                 f"All of the last {len(suspects)} runs failed. {first}"
             )
@@ -194,6 +187,20 @@ class Search:
             f"mended, a stored study resumes as if they had not been. {first}"
         )
 
+    def _reopened(self, failures: Sequence[Run]) -> list[Run]:
+        """Failed runs, pending again for one more try."""
+        for run in failures:
+            logger.info(
+                "Run %d gets another try, since runs succeed again.", run.number
+            )
+        self._failed -= len(failures)
+        self._bar.update(-len(failures))
+        again = (
+            replace(r.cut_off(RETRIED), status="pending", error=None, seconds=None)
+            for r in failures
+        )
+        return self._driver.keep(again) if failures else []
+
     def _void(self, runs: Sequence[Run]) -> None:
         self._failed -= sum(run.status == "failed" for run in runs)
         self._driver.keep(run.voided() for run in runs)
@@ -204,7 +211,7 @@ class Search:
             self._store.save([run.voided() for run in runs])
 
     def _ended(self, run: Run, malformed: bool) -> None:
-        self._watch.ended(run)
+        self._driver.queue(self._reopened(self._watch.ended(run)))
         self._failed += run.error is not None
         if run.error and run.purpose == "baseline" and not run.replicate:
             logger.warning("The baseline failed: %s", cause_of(run.error))

@@ -17,6 +17,7 @@ from botorch_risk.core.declarations import Declared, as_configuration, read_spac
 from botorch_risk.core.errors import (
     InputError,
     NoRecommendationError,
+    StorageError,
     check_flag,
     check_integer,
     check_number,
@@ -33,6 +34,7 @@ from botorch_risk.storage.store import Store, holds_study, resolve
 from botorch_risk.study.definition import (
     DESCRIPTION,
     SNIPPET,
+    admitting,
     carried_over,
     check_learner,
     define,
@@ -105,8 +107,9 @@ def tune(
         risk: How the runs of a configuration are scored.
         policy: How runs are chosen.
         seed: Decides every suggestion and the seed of every run.
-        maximize: Whether high outcomes are good. They are by default, unless a table
-            of `earlier` runs that we wrote says otherwise; Optuna's needs it said.
+        maximize: Whether high outcomes are good. They are by default, unless the stored
+            study or our own table of `earlier` runs says otherwise. With Optuna's
+            table it must be given.
         parameter_constraints: Linear constraints, such as `"a + b <= 1"`.
         outcome_constraints: Limits on the means of side metrics, such as
             `"latency <= 20"`.
@@ -143,70 +146,87 @@ def tune(
         baseline = as_configuration("baseline", baseline)
     if tolerance is not None:
         tolerance = check_number("tolerance", tolerance, minimum=0)
-    if isinstance(parameters, ListedSpace):
-        names: NamedSpace = parameters
-        parameters = {}
-    else:
-        names = read_space(parameters, parameter_constraints, former)
-    if taken := [name for name in [*names.names, *(baseline or ())] if name in COLUMNS]:
-        raise InputError(
-            f"Rename the parameters {taken}: each run has its own {taken}."
-        )
-    path = None if storage is None else resolve(storage)
-    limits, table = read_constraints(outcome_constraints), None
-    if earlier is not None:
-        metrics = [name for limit in limits for name in limit.weights]
-        resuming = path is not None and holds_study(path)
-        table = EarlierRuns(earlier, columns or {}, names, metrics, max_steps, resuming)
-        maximize = table.direction(maximize)
-    elif columns is not None:
+    if earlier is None and columns is not None:
         raise InputError("columns names the columns of earlier, which is not given.")
-    optimizer = RiskAverseOptimizer(
-        names,
-        risk,
-        policy,
-        seed=seed,
-        maximize=True if maximize is None else maximize,
-        failure_value=failure_value,
-        max_steps=max_steps,
-        seconds=seconds,
-        device=device,
-        outcome_constraints=limits,
-        baseline=baseline,
-    )
-    named = filter(None, [baseline, *names.listed])
-    singles = [{name: {"choice": [v]} for name, v in given.items()} for given in named]
-    check_learner(train, filter(None, [parameters, *singles]), max_steps)
-    queue = [
-        _first(given, names)
-        for given in ([start] if isinstance(start, Mapping) else start)
-    ]
-    brought = None if table is None else table.runs(budgeted=seconds is not None)
-    if not (path and holds_study(path)):  # Too many are refused before a file is made.
-        optimizer.tell_records(brought or ())
-    study = Study(optimizer, getattr(train, "snippet", None), storage=path)
-    name = getattr(train, "__name__", "<lambda>")
-    study.task = str(getattr(train, "task", "" if name == "<lambda>" else name)) or None
-    study.metric, study.tolerance = str(getattr(train, "metric", VALUE)), tolerance
+    path = None if storage is None else resolve(storage)
+    limits = read_constraints(outcome_constraints)
     with ExitStack() as stack:
+        # A new study's file is made last, so that bad input leaves nothing behind.
+        store = (
+            stack.enter_context(closing(Store(path)))
+            if path and holds_study(path)
+            else None
+        )
+        stored, brought = store and store.read(), None
+        if isinstance(parameters, ListedSpace):
+            names: NamedSpace = parameters
+            parameters = {}
+        else:
+            names = read_space(parameters, parameter_constraints, former)
+        if taken := [
+            name for name in [*names.names, *(baseline or ())] if name in COLUMNS
+        ]:
+            raise InputError(
+                f"Rename the parameters {taken}: each run has its own {taken}."
+            )
+        if maximize is None and stored:
+            maximize = stored.definition["maximize"]
+        if earlier is not None:
+            metrics = [name for limit in limits for name in limit.weights]
+            table = EarlierRuns(
+                earlier, columns or {}, names, metrics, max_steps, bool(stored)
+            )
+            maximize = table.direction(maximize)
+            brought = table.runs(budgeted=seconds is not None)
+        if (known := stored.runs if stored else brought) and not names.listed:
+            kinds = admitting(names.parameters.values(), known)
+            names = NamedSpace(kinds, names.constraints, former=names.former)
+        optimizer = RiskAverseOptimizer(
+            names,
+            risk,
+            policy,
+            seed=seed,
+            maximize=True if maximize is None else maximize,
+            failure_value=failure_value,
+            max_steps=max_steps,
+            seconds=seconds,
+            device=device,
+            outcome_constraints=limits,
+            baseline=baseline,
+        )
+        check_learner(train, parameters, [baseline or {}, *names.listed], max_steps)
+        queue = [
+            _first(c, names) for c in ([start] if isinstance(start, Mapping) else start)
+        ]
         runner = stack.enter_context(
             closing(make_runner(train, workers, executor, timeout))
         )
-        store = None if path is None else stack.enter_context(closing(Store(path)))
+        study = Study(optimizer, getattr(train, "snippet", None), storage=path)
+        name = getattr(train, "__name__", "<lambda>")
+        study.task = (
+            str(getattr(train, "task", "" if name == "<lambda>" else name)) or None
+        )
+        study.metric, study.tolerance = str(getattr(train, "metric", VALUE)), tolerance
+        definition = define(train, parameters, names, optimizer) if path else {}
+        definition |= {name: getattr(study, name) for name in DESCRIPTION}
+        if stored:
+            brought = carried_over(
+                stored, train, definition, names, brought, accept_changes
+            )
+        optimizer.tell_records(
+            run.cut_off(DRIVERS) if run.status == "pending" else run
+            for run in brought or ()
+        )
+        if path and not stored:
+            store = store or stack.enter_context(closing(Store(path)))
+            if holds_study(path):
+                raise StorageError(f"Another driver has just made {path}.")
         if store is not None:
-            definition = define(train, parameters, names, optimizer)
-            definition |= {name: getattr(study, name) for name in DESCRIPTION}
-            if stored := store.read():
-                optimizer.tell_records(
-                    run.cut_off(DRIVERS) if run.status == "pending" else run
-                    for run in carried_over(
-                        stored, definition, names, brought, accept_changes
-                    )
-                )
-                logger.info(note := f"Resuming {path}, which holds {study.tally}.")
-                if progress:
-                    print(note, file=sys.stderr)
             store.rewrite(definition, optimizer.log.runs)
+        if stored:
+            logger.info(note := f"Resuming {path}, which holds {study.tally}.")
+            if progress:
+                print(note, file=sys.stderr)
         if runner.blocks and any(
             run.status == "pending" and run.cutoffs.get(DRIVERS, 0) >= _SUSPICIOUS
             for run in optimizer.log.runs

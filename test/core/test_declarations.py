@@ -9,7 +9,7 @@ from botorch_risk.core.declarations import read_space
 from test.ax.support import EVERY_KIND, Choice, Range, new_client
 
 SPACE = {
-    "lr": {"range": [1e-8, 1e-5], "log": True},
+    "lr": {"range": ["1e-8", 1e-5], "log": True},
     "layers": {"range": [1, 4]},
     "optimiser": {"choice": ["adam", "sgd", None]},
     "momentum": {"range": [0.0, 0.99], "when": {"optimiser": ["sgd", None]}},
@@ -95,7 +95,9 @@ def test_the_optimizer_takes_names_and_one_rule_tells_replicates():
         ([0, 1], "Give"),
         ({"range": [0, 1], "choice": [1]}, "Give"),
         ({"range": [1, 1]}, "low < high"),
-        ({"range": ["1e-5", 1]}, "must be a number"),
+        ({"range": ["small", 1]}, "must be a number"),
+        ({"choice": [1, 1.0, "sqrt"]}, "are equal"),
+        ({"choice": [{0: 1}, None]}, "must be text"),
         ({"range": [0.0, 1.0], "log": True}, "0 < low"),
         ({"range": [0, 1], "scale": "log"}, "not .'scale'"),
         ({"range": [0.0, 1.0], "step": 1e-9}, "1000"),

@@ -4,21 +4,45 @@ import pytest
 
 from botorch_risk.core.fingerprint import fingerprint
 
-PROGRAM = '''
-import functools, math
+PROGRAM = """
+import argparse, functools, math, os, time, weakref
 from dataclasses import dataclass
 
-STEPS, env, broken, calls, runs = 100, "CartPole", False, [], 50
+CONFIG, epochs, runs = {"env": "CartPole"}, 100, 50
+calls, started, gone = [], time.time_ns(), weakref.proxy(lambda: 0)
+options = argparse.Namespace(data="mnist", workers=2)
+for broken in [False]:
+    pass
 
 
+def doubled(function):
+    @functools.wraps(function)
+    def call(x):
+        return 2 * function(x)
+
+    return call
+
+
+@doubled
+@functools.cache
 def reward(x):
     return math.sin(x)
 
 
-def train(parameters, seed, noise=0.1):
-    """Train once."""
-    calls.append((env, broken, runs))
-    return reward(parameters["x"]) * STEPS  # Scaled.
+class Agent:
+    gamma = 0.99
+
+    def fit(self):
+        return self.gamma - 5
+
+
+agent, shapes = Agent(), {"flat": lambda x: x / 3}
+
+
+def train(parameters: dict, seed, noise=0.1):
+    "Train once."
+    calls.append((CONFIG, broken, started, gone, options.data, agent.fit(), shapes))
+    return reward(parameters["x"]) * epochs  # Scaled.
 
 
 @dataclass
@@ -26,13 +50,22 @@ class Trainer:
     task: str
 
     def __call__(self, parameters, seed):
+        return self.run(parameters, seed)
+
+    def run(self, parameters, seed):
         self.last = seed
         return train(parameters, seed) + 1
 
 
-bound, trainer = functools.partial(train, noise=0.3), Trainer("walk")
+def make(steps):
+    process = os.getpid()
+    return lambda p, s: train(p, s) + steps + process
+
+
+bound = functools.partial(train, noise={"sd": 0.3})
+trainer, method, made = Trainer("walk"), Trainer("hop").run, make(64)
 other, short = (lambda p, s: 7), (lambda p, s: train(p, s) - 2)
-'''
+"""
 
 
 def described(folder, name, old="", new=""):
@@ -42,23 +75,33 @@ def described(folder, name, old="", new=""):
     return fingerprint(runpy.run_path(path)[name])
 
 
-@pytest.mark.parametrize("name", ["train", "bound", "trainer", "short"])
-def test_only_what_decides_outcomes_counts(tmp_path, name):
+@pytest.mark.parametrize(
+    "name", ["train", "bound", "trainer", "method", "made", "short"]
+)
+def test_only_what_is_written_to_decide_outcomes_counts(tmp_path, name):
     before = described(tmp_path, name)
     for old, new in [
         ("# Scaled.", "# In steps.\n\n"),
         ("Train once.", "Train."),
-        ("False, [], 50", "True, [1], 99"),
+        (": dict", ""),
+        ("[False]", "[True]"),
+        ("100, 50", "100, 99"),
+        ("workers=2", "workers=8"),
         ("p, s: 7", "p, s: 8"),
     ]:
-        assert described(tmp_path, name, old, new) == before
+        assert described(tmp_path, name, old, new) == before, old
     for old, new in [
         ("sin", "cos"),
+        ("2 * f", "3 * f"),
         ("100", "200"),
         ("CartPole", "Ant"),
+        ("mnist", "cifar"),
         ("0.1", "0.2"),
+        ("0.99", "0.9"),
+        ("- 5", "- 6"),
+        ("x / 3", "x / 4"),
     ]:
-        assert described(tmp_path, name, old, new) != before
+        assert described(tmp_path, name, old, new) != before, old
 
 
 @pytest.mark.parametrize(
@@ -67,6 +110,8 @@ def test_only_what_decides_outcomes_counts(tmp_path, name):
         ("bound", "0.3", "0.4"),
         ("trainer", "walk", "run"),
         ("trainer", "+ 1", "+ 3"),
+        ("method", "hop", "run"),
+        ("made", "64", "65"),
         ("short", "- 2", "- 3"),
     ],
 )

@@ -7,8 +7,8 @@ from ax.api.client import Client
 from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
 from gymnasium import spaces
 
-from botorch_risk.core.errors import InputError
 from botorch_risk.core.declarations import read_space
+from botorch_risk.core.errors import InputError
 from botorch_risk.rl import ALGORITHMS, SB3Trainer, search_space
 
 RATE = RangeParameterConfig("learning_rate", (0.1, 0.2), "float")

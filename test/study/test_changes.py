@@ -5,7 +5,7 @@ import logging
 import pandas as pd
 import pytest
 
-from botorch_risk import InputError, Study, UnusedTrialWarning, tune
+from botorch_risk import InputError, Study, tune
 from test.study.support import UNIT, hill, never, quiet
 
 
@@ -90,13 +90,24 @@ def test_labels_and_parameters_may_be_added(path):
     assert set(study.runs.z[:14]) == {0} and study.optimizer.log.finished == 16
 
 
-def test_runs_with_a_label_that_is_gone_are_kept_for_its_return(path):
+def test_runs_with_a_value_that_is_gone_still_inform(path):
     spaces = [UNIT | {"kind": {"choice": list(kinds)}} for kinds in ("abc", "ab")]
     quiet(labelled, spaces[0], 6, storage=path)
-    with pytest.warns(UnusedTrialWarning, match="its kind is 'c'"):
-        study = quiet(labelled, spaces[1], 8, storage=path)
-    assert study.best.parameters["kind"] != "c" and len(study.client.summarize()) == 8
-    assert quiet(labelled, spaces[0], 8, storage=path).best.parameters["kind"] == "c"
+    study = quiet(labelled, spaces[1], 14, storage=path)
+    assert "c" not in {study.best.parameters["kind"], *study.runs.kind[6:]}
+    assert study.optimizer.log.finished == len(study.client.summarize()) == 14
+    fixed = quiet(
+        labelled, {"x": {"choice": [0.5]}, "kind": {"choice": ["a"]}}, 16, storage=path
+    )
+    assert fixed.best.parameters == {"x": 0.5, "kind": "a"} and fixed.best.runs == 2
+    assert Study.load(path).optimizer.log.finished == 16
+    assert quiet(labelled, spaces[0], 16, storage=path).best.parameters["kind"] == "c"
+
+
+def test_the_file_holds_no_code(path):
+    key = "a secret"
+    quiet(lambda *run: len(key + "and another"), runs=1, storage=path)
+    assert b"secret" not in path.read_bytes() and b"another" not in path.read_bytes()
 
 
 def test_an_unfinished_run_outside_the_new_space_is_not_trained(path):

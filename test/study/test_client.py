@@ -82,3 +82,14 @@ def test_a_space_that_ax_cannot_hold_is_shown_as_nearly_as_it_can():
     assert (last.optimiser, last.value, last.seconds) == (None, 0.5, 2.0)
     with pytest.raises(UnsupportedError, match="Ax cannot hold"):
         _ = quiet(lambda *run: 0.0, SPACE, 1).client
+
+
+def test_data_that_is_changed_in_the_client_counts():
+    study = quiet(lambda p, seed: p["x"], SINE, 4)
+    first = study.best
+    study.client.attach_data(first.trials[0], {"value": -100.0})
+    assert (
+        study.best.parameters
+        == study.client.get_best_parameterization()[0]
+        != first.parameters
+    )

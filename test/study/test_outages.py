@@ -67,13 +67,42 @@ def test_so_does_one_on_resuming(path, more):
     )
 
 
-def test_failures_that_ctrl_c_left_unchecked_are_checked_on_resuming(path):
+@pytest.mark.parametrize("call", [16, 19], ids=["after one failure", "in a witness"])
+def test_failures_that_ctrl_c_left_unchecked_are_undone_on_resuming(path, call):
     train = Machine().breaks_after(14)
-    train.stops_at = 18
+    train.stops_at = call
     assert quiet(train, runs=20, storage=path).interrupted
     assert_same_study(
         quiet(Machine(), runs=20, storage=path), quiet(Machine(), runs=20)
     )
+
+
+@pytest.mark.parametrize(
+    ("error", "calls"), [(OSError, 1), (OSError, 4), (RuntimeError, 4)]
+)
+def test_an_outage_that_ends_by_itself_leaves_no_failure(error, calls):
+    seeds = []
+
+    def train(parameters, seed):
+        seeds.append(seed)
+        if 14 < len(seeds) <= 14 + calls:
+            raise error
+        return hill(parameters, seed)
+
+    assert list(quiet(train, runs=22).runs.status) == ["completed"] * 22
+
+
+def test_a_failure_that_recurs_stands_after_its_second_try():
+    seeds = []
+
+    def train(parameters, seed):
+        seeds.append(seed)
+        if parameters["x"] > 0.8:
+            raise OSError
+        return hill(parameters, seed)
+
+    failed = quiet(train, runs=12).runs.query("status == 'failed'")
+    assert len(failed) and all(seeds.count(seed) == 2 for seed in failed.seed)
 
 
 def test_with_several_workers_no_failure_of_an_outage_stays():
@@ -111,7 +140,7 @@ def test_the_small_part_of_a_space_that_fits_in_memory_is_found(monkeypatch):
 
 @pytest.mark.parametrize(
     ("error", "quick", "calls"),
-    [(NameError, 5, 10), (ValueError, 0, 10), (ValueError, 5, 128)],
+    [(NameError, 5, 10), (ValueError, 0, 30), (ValueError, 5, 128)],
 )
 def test_a_fault_in_train_stops_the_study_with_the_first_traceback(
     monkeypatch, error, quick, calls

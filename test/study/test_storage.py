@@ -204,7 +204,7 @@ def test_every_digit_and_odd_values_are_kept(path):
         [
             1 / 3,
             np.ma.masked_invalid([np.nan]).mean(),
-            OSError("bad file " + os.fsdecode(b"\xff.ckpt")),
+            ValueError("bad file " + os.fsdecode(b"\xff.ckpt")),
             Curve([1], [1e-12], seconds=np.float32(2)),
             Curve(np.arange(100_000), np.arange(100_000) / 7, seconds=np.int64(3)),
         ]
