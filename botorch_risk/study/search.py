@@ -22,6 +22,7 @@ from botorch_risk.core.log import MAX_RUNS
 from botorch_risk.core.runs import CONFIRM, EARLIER, START, Run, cause_of
 from botorch_risk.policies.given import Given
 from botorch_risk.storage.store import Store
+from botorch_risk.study.definition import SNIPPET
 from botorch_risk.study.driver import Driver
 from botorch_risk.study.outages import RETRIED, FailureWatch
 from botorch_risk.study.study import Study
@@ -67,6 +68,12 @@ class Search:
                 best = self._study.best
                 ask = partial(self._optimizer.ask_for, best.parameters, CONFIRM)
                 self._fill(confirm, self._log.confirming(best.x, best.parameters), ask)
+
+        if self._store is not None and self._study.snippet:
+            with suppress(NoRecommendationError):
+                winner = self._study.best.parameters
+                code = self._study.snippet(winner)
+                self._store.note(SNIPPET, {"parameters": winner, "code": code})
 
     @contextmanager
     def _leaving(self) -> Iterator[None]:

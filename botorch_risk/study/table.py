@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from botorch_risk.core.curves import SECONDS, VALUE
+from botorch_risk.core.errors import InputError
 from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.runs import Run
 
@@ -32,6 +33,13 @@ STATUSES = {
     "failed": "failed",
     "lost": "abandoned",
 }
+
+
+def check_names(parameters: Sequence[str]) -> None:
+    if taken := [name for name in parameters if name in COLUMNS]:
+        raise InputError(
+            f"Rename the parameters {taken}: each run has its own {taken}."
+        )
 
 
 def table_of(runs: Sequence[Run], names: NamedSpace, maximize: bool) -> pd.DataFrame:

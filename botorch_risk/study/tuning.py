@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -16,7 +17,6 @@ from botorch_risk.core.curves import VALUE
 from botorch_risk.core.declarations import Declared, as_configuration, read_space
 from botorch_risk.core.errors import (
     InputError,
-    NoRecommendationError,
     StorageError,
     check_flag,
     check_integer,
@@ -33,7 +33,6 @@ from botorch_risk.policies.given import Given
 from botorch_risk.storage.store import Store, holds_study, resolve
 from botorch_risk.study.definition import (
     DESCRIPTION,
-    SNIPPET,
     admitting,
     carried_over,
     check_learner,
@@ -42,7 +41,7 @@ from botorch_risk.study.definition import (
 from botorch_risk.study.earlier import EarlierRuns
 from botorch_risk.study.search import DRIVERS, Search
 from botorch_risk.study.study import Study
-from botorch_risk.study.table import COLUMNS
+from botorch_risk.study.table import check_names
 from botorch_risk.workers import Train, make_runner
 
 logger = logging.getLogger(__name__)
@@ -163,12 +162,7 @@ def tune(
             parameters = {}
         else:
             names = read_space(parameters, parameter_constraints, former)
-        if taken := [
-            name for name in [*names.names, *(baseline or ())] if name in COLUMNS
-        ]:
-            raise InputError(
-                f"Rename the parameters {taken}: each run has its own {taken}."
-            )
+        check_names([*names.names, *(baseline or ())])
         if maximize is None and stored:
             maximize = stored.definition["maximize"]
         if earlier is not None:
@@ -201,12 +195,7 @@ def tune(
         runner = stack.enter_context(
             closing(make_runner(train, workers, executor, timeout))
         )
-        study = Study(optimizer, getattr(train, "snippet", None), storage=path)
-        name = getattr(train, "__name__", "<lambda>")
-        study.task = (
-            str(getattr(train, "task", "" if name == "<lambda>" else name)) or None
-        )
-        study.metric, study.tolerance = str(getattr(train, "metric", VALUE)), tolerance
+        study = _study(train, optimizer, tolerance, path)
         definition = define(train, parameters, names, optimizer) if path else {}
         definition |= {name: getattr(study, name) for name in DESCRIPTION}
         if stored:
@@ -227,25 +216,34 @@ def tune(
             logger.info(note := f"Resuming {path}, which holds {study.tally}.")
             if progress:
                 print(note, file=sys.stderr)
-        if runner.blocks and any(
-            run.status == "pending" and run.cutoffs.get(DRIVERS, 0) >= _SUSPICIOUS
-            for run in optimizer.log.runs
-        ):
+        if runner.blocks and _kills_drivers(optimizer):
             with suppress(InputError):  # If it cannot be sent, it stays here.
                 runner = stack.enter_context(closing(make_runner(train, isolate=True)))
-        with tqdm(
-            total=runs and runs + confirm, unit="run", disable=not progress
-        ) as bar:
+        total = runs and runs + confirm
+        with tqdm(total=total, unit="run", disable=not progress) as bar:
             Search(study, runner, store, bar).complete(runs, queue, confirm)
-        if store is not None and study.snippet:
-            with suppress(NoRecommendationError):
-                winner = study.best.parameters
-                store.note(
-                    SNIPPET, {"parameters": winner, "code": study.snippet(winner)}
-                )
     if progress:
         print(study)
     return study
+
+
+def _study(
+    train: Any,
+    optimizer: RiskAverseOptimizer,
+    tolerance: float | None,
+    path: Path | None,
+) -> Study:
+    """With what the learner says of itself."""
+    study = Study(optimizer, getattr(train, "snippet", None), storage=path)
+    task = getattr(train, "task", getattr(train, "__name__", None))
+    study.task = None if task in (None, "<lambda>") else str(task)
+    study.metric, study.tolerance = str(getattr(train, "metric", VALUE)), tolerance
+    return study
+
+
+def _kills_drivers(optimizer: RiskAverseOptimizer) -> bool:
+    pending = (run for run in optimizer.log.runs if run.status == "pending")
+    return any(run.cutoffs.get(DRIVERS, 0) >= _SUSPICIOUS for run in pending)
 
 
 def _first(given: Mapping[str, Any], names: NamedSpace) -> dict[str, Any]:
