@@ -59,7 +59,7 @@ def advise(optimizer: RiskAverseOptimizer, tolerance: float | None = None) -> Ad
         return Advice(False, math.nan, tolerance, text)
     expected, stop = float(gains.mean()), bool((gains > tolerance).mean() < _UNLIKELY)
     text = (
-        f"{'Stop' if stop else 'Go on'}: doubling the {runs} runs would gain about "
+        f"{'Stop' if stop else 'Go on'}: doubling the runs would gain about "
         f"{expected:.2g} in score, and {'is unlikely to' if stop else 'may'} gain more "
         f"than {tolerance:.2g}."
     )
@@ -67,7 +67,7 @@ def advise(optimizer: RiskAverseOptimizer, tolerance: float | None = None) -> Ad
 
 
 def _usual_tolerance(optimizer: RiskAverseOptimizer, best: Recommendation) -> float:
-    first = optimizer.log.column("value")[:_FEWEST_RUNS].nanmedian().item()
+    first = optimizer.log.column("value")[:_FEWEST_RUNS].nanquantile(0.5).item()
     return _SHARE * float(np.nanmax([abs(best.score - first), best.std, 0.0]))
 
 
