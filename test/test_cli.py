@@ -48,7 +48,7 @@ def test_tunes_a_real_agent_and_prints_code_that_builds_it(capsys):
     report = capsys.readouterr().out
     assert "3 runs of 2 configurations" in report and "CVaR(level=0.5)" in report
     assert "fresh seeds" in report and "reaches 1000: 0%" in report
-    exec(report.split("\n\n", 3)[3], scope := {})
+    exec(report.split("\n\n", 4)[4], scope := {})
     model = scope["model"]
     assert (model.n_epochs, model.gamma, model.n_envs) == (1, 0.99, 8)
     assert 0.02 <= model.learning_rate <= 0.03

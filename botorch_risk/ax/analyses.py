@@ -12,16 +12,22 @@ from ax.core.analysis_card import AnalysisCard, AnalysisCardBase, AnalysisCardGr
 from ax.core.experiment import Experiment
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 
-from botorch_risk import report
 from botorch_risk.ax.queries import node_of
 from botorch_risk.ax.reader import TrialReader
 from botorch_risk.core.errors import InputError, RiskError
-from botorch_risk.report.figure import text
+from botorch_risk.report.choice import MeanSpreadFigure, RiskAversionFigure
+from botorch_risk.report.curves import LearningCurvesFigure
+from botorch_risk.report.drivers import DriversFigure
+from botorch_risk.report.figure import Figure, text
+from botorch_risk.report.parameters import ParametersFigure
+from botorch_risk.report.progress import RecommendationFigure
+from botorch_risk.report.seeds import SeedsFigure
 
 __all__ = [
     "DriversPlot",
     "LearningCurvesPlot",
     "MeanSpreadPlot",
+    "ParametersPlot",
     "RecommendationPlot",
     "RiskAversionPlot",
     "SeedsPlot",
@@ -29,7 +35,7 @@ __all__ = [
 ]
 
 
-class RiskAnalysis(report.Figure, Analysis):
+class RiskAnalysis(Figure, Analysis):
     """One of the report's figures as a card, with the risk measure of the node."""
 
     def validate_applicable_state(
@@ -60,27 +66,31 @@ def _read(experiment: Experiment | None, strategy: Any) -> TrialReader:
     return node_of(strategy).read(experiment)
 
 
-class SeedsPlot(report.SeedsFigure, RiskAnalysis):
+class SeedsPlot(SeedsFigure, RiskAnalysis):
     """Each seed's outcome for the leading configurations, failures included."""
 
 
-class MeanSpreadPlot(report.MeanSpreadFigure, RiskAnalysis):
+class ParametersPlot(ParametersFigure, RiskAnalysis):
+    """The outcome of each full run against each parameter, failures included."""
+
+
+class MeanSpreadPlot(MeanSpreadFigure, RiskAnalysis):
     """Mean against spread for each configuration, with the efficient front."""
 
 
-class RecommendationPlot(report.RecommendationFigure, RiskAnalysis):
+class RecommendationPlot(RecommendationFigure, RiskAnalysis):
     """The recommendation's score and 90% interval, against runs and `cost_metric`."""
 
 
-class RiskAversionPlot(report.RiskAversionFigure, RiskAnalysis):
+class RiskAversionPlot(RiskAversionFigure, RiskAnalysis):
     """The winner at each level of risk aversion."""
 
 
-class DriversPlot(report.DriversFigure, RiskAnalysis):
-    """Each parameter's total effect on the predicted mean, and on the predicted sd."""
+class DriversPlot(DriversFigure, RiskAnalysis):
+    """Each parameter's total effect on the mean and on the sd, with a 90% interval."""
 
 
-class LearningCurvesPlot(report.LearningCurvesFigure, RiskAnalysis):
+class LearningCurvesPlot(LearningCurvesFigure, RiskAnalysis):
     """The learning curves of the leading configurations, against the others."""
 
 
@@ -92,6 +102,7 @@ def risk_analyses() -> list[RiskAnalysis]:
     """
     return [
         SeedsPlot(),
+        ParametersPlot(),
         MeanSpreadPlot(),
         RecommendationPlot(),
         RiskAversionPlot(),

@@ -1,83 +1,75 @@
-"""A study as one HTML page that works offline and leads with the answer."""
+"""A study as one HTML page that works offline and leads with the verdict."""
 
 from __future__ import annotations
 
-import math
+import re
 from importlib.resources import files
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from jinja2 import Environment, StrictUndefined
+from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
-from botorch_risk.core.errors import NoRecommendationError
-from botorch_risk.core.runs import cause_of
-from botorch_risk.report import FIGURES
+from botorch_risk.report.answer import Answer
+from botorch_risk.report.choice import MeanSpreadFigure, RiskAversionFigure
+from botorch_risk.report.curves import LearningCurvesFigure
+from botorch_risk.report.digits import brief, duration
+from botorch_risk.report.drivers import DriversFigure
+from botorch_risk.report.parameters import ParametersFigure
+from botorch_risk.report.progress import RecommendationFigure
+from botorch_risk.report.seeds import SeedsFigure
+from botorch_risk.report.standings import HEADERS
 
 if TYPE_CHECKING:
     from botorch_risk.study.study import Study
 
-_LEADERS, _CAUSES = 6, 5
+_FIGURES = (
+    SeedsFigure,
+    ParametersFigure,
+    DriversFigure,
+    MeanSpreadFigure,
+    RecommendationFigure,
+    RiskAversionFigure,
+    LearningCurvesFigure,
+)
 # Named one by one, since Plotly's own set has a button that uploads the chart.
-_CONTROLS = {"displaylogo": False, "modeBarButtons": [["toImage", "resetScale2d"]]}
+_CONTROLS = {
+    "displaylogo": False,
+    "modeBarButtons": [["zoom2d", "resetScale2d", "toImage"]],
+    "showAxisDragHandles": False,
+}
+_NUMBER = re.compile(r"([#-]?\d+(?:\.\d+)?(?:e[+-]?\d+)?%?)")
 
 
 def render(study: Study) -> str:
     """The page. Whatever is not marked safe in the template is escaped."""
-    optimizer = study.optimizer
-    runs, leaders, obstacle = study.runs, [], None
-    try:
-        leaders = list(islice(optimizer.ranking(), _LEADERS))
-    except NoRecommendationError as error:
-        obstacle = str(error)
-    figures = [f for kind in FIGURES if (f := kind()).why_not(optimizer) is None]
-    failed = runs[runs.status == "failed"].error.fillna("No cause was recorded.")
-    causes = failed.map(cause_of)
+    optimizer, answer = study.optimizer, Answer(study)
+    figures = [kind(metric=study.metric) for kind in _FIGURES]
+    plots = [(f, f.panels(optimizer)) for f in figures if not f.why_not(optimizer)]
+    rows = answer.rows if answer.ranking else []
+    configurations = [row for row in rows if row.parameters is not None]
     environment = Environment(autoescape=True, undefined=StrictUndefined)
-    environment.filters |= {"number": _number, "duration": _duration}
-    environment.tests["nan"] = math.isnan
+    environment.filters |= {"brief": brief, "duration": duration, "whole": _whole}
     template = files(__package__).joinpath("page.html").read_text(encoding="utf-8")
     return environment.from_string(template).render(
-        name=study.storage.name if study.storage else "Study",
-        leaders=leaders,
-        obstacle=obstacle,
-        risk=optimizer.problem.risk,
-        confirmation=study.confirmation if leaders else None,
-        snippet=study.snippet(leaders[0].parameters)
-        if leaders and study.snippet
-        else None,
-        tally=study.tally,
-        running=(runs.status == "running").sum(),
-        seconds=runs.seconds.sum(),
-        failures=[
-            (cause, count, failed[causes == cause].iloc[0])
-            for cause, count in causes.value_counts().head(_CAUSES).items()
-        ],
-        plotly=get_plotlyjs() if figures else "",
-        plots=[
-            (
-                card,
-                card.styled(optimizer)[1].to_html(
-                    full_html=False,
-                    include_plotlyjs=False,
-                    config=_CONTROLS,
-                ),
-            )
-            for card in figures
-        ],
+        name=study.storage.name if study.storage else study.task or "Study",
+        answer=answer,
+        compared=study.compared,
+        seconds=sum(run.seconds or 0 for run in optimizer.log.runs),
+        headers=HEADERS,
+        rows=rows,
+        configurations=configurations,
+        parameters=dict.fromkeys(n for r in configurations for n in r.parameters or ()),
+        plotly=get_plotlyjs() if plots else "",
+        plots=plots,
+        options={"full_html": False, "include_plotlyjs": False, "config": _CONTROLS},
     )
 
 
-def _number(value: Any) -> str:
-    if not isinstance(value, float):
-        return str(value)
-    if math.isnan(value):
-        return "failed"
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value:.4g}"
-
-
-def _duration(seconds: float) -> str:
-    for unit, size in (("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{seconds:.3g} seconds"
+def _whole(words: str) -> Markup:
+    """Text, escaped, in which no line breaks inside a number."""
+    number = Markup('<span class="number">{}</span>')
+    return Markup().join(
+        number.format(part) if index % 2 else part
+        for index, part in enumerate(_NUMBER.split(words))
+    )

@@ -11,7 +11,6 @@ import pandas as pd
 
 from botorch_risk import verdicts
 from botorch_risk.core.curves import VALUE
-from botorch_risk.core.errors import NoRecommendationError
 from botorch_risk.core.files import write_atomically
 from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.recommendation import Estimate, Recommendation
@@ -182,24 +181,9 @@ class Study:
         return table_of(runs, self._names, self.optimizer.problem.maximize)
 
     def __str__(self) -> str:
-        problem = self.optimizer.problem
-        heading = (
-            f"Interrupted after {self.tally}." if self.interrupted else f"{self.tally}."
-        )
-        try:
-            best = self.best
-        except NoRecommendationError as error:
-            return f"{heading} {error}"
-        direction = "higher" if problem.maximize else "lower"
-        parts = [
-            f"{heading} The best by {problem.risk}; {direction} is better:",
-            str(best),
-        ]
-        if confirmation := self.confirmation:
-            parts.append(f"On fresh seeds alone:\n{confirmation}")
-        if self.snippet:
-            parts.append(self.snippet(best.parameters))
-        return "\n\n".join(parts)
+        from botorch_risk.report.text import describe
+
+        return describe(self)
 
     def __repr__(self) -> str:
         return f"<Study: {self.tally}>"

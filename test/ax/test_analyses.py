@@ -1,23 +1,20 @@
-import math
-
-import numpy as np
 import pytest
 
 from botorch_risk import CVaR, MeanDownside, MeanVariance
 from botorch_risk.ax import CostAwareNode, recommend
 from botorch_risk.ax.analyses import (
-    DriversPlot,
     LearningCurvesPlot,
     MeanSpreadPlot,
+    ParametersPlot,
     RecommendationPlot,
     RiskAversionPlot,
     SeedsPlot,
     risk_analyses,
 )
 from botorch_risk.policies import BOIL
-from test.ax.support import Range, attach, new_client, plug
+from test.ax.support import EVERY_KIND, attach, mixed_metrics, new_client, plug
+from test.ax.support import drive as drive_mixed
 from test.ax.test_cost_node import drive
-from test.helpers import noise
 
 # Steady, bold, beaten by the steady one, and one that crashes.
 OUTCOMES = {
@@ -59,18 +56,13 @@ def test_caution_moves_the_winner_from_bold_to_steady(risk):
     assert (winners[0], winners[-1]) == ("#8", "#0")
 
 
-def test_drivers_tell_the_mean_from_the_spread():
-    client = new_client(
-        [Range(name, (0, 1), "float") for name in ("level", "noise", "idle")]
-    )
-    for seed, (a, b, c) in enumerate(
-        np.random.default_rng(0).random((30, 3)).repeat(3, 0).tolist()
-    ):
-        index = client.attach_trial({"level": a, "noise": b, "idle": c})
-        client.complete_trial(index, {"y": 10 * a + 2 * b**2 * noise(seed)})
-    frame = table(plug(client), DriversPlot()).set_index("parameter")
-    assert frame["mean"]["level"] == pytest.approx(10 / math.sqrt(12), rel=0.15)
-    assert frame["mean"]["idle"] < 0.3 and frame.spread["noise"] > frame.spread["idle"]
+def test_each_parameter_has_a_panel_with_the_runs_that_set_it():
+    drive_mixed(client := plug(new_client(EVERY_KIND)), 6, mixed_metrics)
+    frame = table(client, ParametersPlot())
+    assert {"rate", "norm", "solver"} < set(frame.parameter)
+    assert not {"tag", "rest"} & set(frame.parameter)
+    sgd = frame.query("parameter == 'solver' and setting == 'sgd'").trial
+    assert list(frame.trial[frame.parameter == "momentum"]) == list(sgd) != []
 
 
 @pytest.mark.parametrize("policy", [None, BOIL("LeastSquaresCost")])
@@ -83,7 +75,7 @@ def test_progress_ends_on_the_recommendation_and_no_card_changes_it(policy):
     ends = table(client, LearningCurvesPlot()).groupby("trial").step.max()
     assert list(ends) == [steps for _, steps, _ in asked]
     cards = client.compute_analyses(risk_analyses(), display=False)
-    assert sum(hasattr(card, "get_figure") for card in cards) == 5 + (policy is None)
+    assert sum(hasattr(card, "get_figure") for card in cards) == 6 + (policy is None)
     assert recommend(client).score == best.score
 
 

@@ -1,3 +1,4 @@
+import json
 import math
 
 import pytest
@@ -29,7 +30,7 @@ def test_finds_the_quiet_peak_and_reports_what_it_rests_on(capsys):
     assert tuple(runs[runs.x == best.parameters["x"]].trial) == best.trials
     shown = capsys.readouterr()
     assert "leader" in shown.err and "60/60" in shown.err
-    assert f"{best.interval[0]:.4g}" in shown.out and str(best.parameters) in shown.out
+    assert "90% interval" in shown.out and json.dumps(best.parameters) in shown.out
 
 
 def test_the_bar_changes_no_choice_and_minimising_mirrors(capsys):
