@@ -27,10 +27,10 @@ def fresh(path: Path, train: SB3Trainer, parameters: dict[str, Any]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--algo", default="a2c")
+    parser.add_argument("--algo", default="dqn")
     parser.add_argument("--env", default="CartPole-v1")
-    parser.add_argument("--steps", type=int, default=16384)
-    parser.add_argument("--runs", type=int, default=60)
+    parser.add_argument("--steps", type=int, default=8192)
+    parser.add_argument("--runs", type=int, default=40)
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--seeds", type=int, nargs="*", default=range(5))
     parser.add_argument("--out", type=Path, default=Path("benchmarks/results/agents"))
@@ -39,11 +39,11 @@ def main() -> None:
     out = given.out / f"{given.algo}-{given.env}-{given.steps}-{given.runs}"
     out.mkdir(parents=True, exist_ok=True)
     task = given.algo, given.env, given.steps
-    plain, train = (SB3Trainer(*task, n_envs=n, evaluations=1) for n in (1, 8))
-    lines = [
-        f"Defaults, one environment: {fresh(out / 'plain.json', plain, {})}",
-        f"Defaults, eight: {fresh(out / 'defaults.json', train, train.defaults())}",
-    ]
+    train = SB3Trainer(
+        *task, n_envs=8 if given.algo in ("ppo", "a2c") else 1, evaluations=1
+    )
+    defaults = fresh(out / "defaults.json", SB3Trainer(*task, evaluations=1), {})
+    lines = [f"SB3's defaults: {defaults}"]
     names = ("algo", "env", "steps", "runs", "workers")
     options = [f"--{name}={getattr(given, name)}" for name in names]
     for seed in given.seeds:
