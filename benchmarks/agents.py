@@ -30,7 +30,7 @@ def main() -> None:
     parser.add_argument("--algo", default="dqn")
     parser.add_argument("--env", default="CartPole-v1")
     parser.add_argument("--steps", type=int, default=8192)
-    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--runs", type=int, default=30)
     parser.add_argument("--workers", type=int, default=2)
     parser.add_argument("--seeds", type=int, nargs="*", default=range(5))
     parser.add_argument("--out", type=Path, default=Path("benchmarks/results/agents"))

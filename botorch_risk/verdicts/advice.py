@@ -15,6 +15,9 @@ from botorch_risk.policies.base import Z_90
 from botorch_risk.verdicts.comparison import margins
 
 _LEADERS, _DRAWS = 6, 4000
+# The share of each leader's margins that doubling turns into a change of its score. With
+# it, the expected gain matches the true one on the benchmarks' tuning learners.
+_REVEALED = 0.5
 # It says stop when the chance of gaining the tolerance is below this.
 _UNLIKELY = 0.1
 # By default, a gain matters from this share of the way from an early run to the best.
@@ -77,6 +80,6 @@ def _possible_gains(leaders: list[Recommendation]) -> np.ndarray | None:
         return None
     score, down, up = np.array(list(map(margins, leaders))).T
     z = np.random.default_rng(0).normal(size=(_DRAWS, len(leaders))) / Z_90
-    draws = score + z * np.where(z < 0, down, up) / math.sqrt(2)
+    draws = score + z * np.where(z < 0, down, up) * _REVEALED
     gains = draws.max(1) - draws[:, 0]
     return gains if np.isfinite(gains).all() else None
