@@ -342,6 +342,7 @@ class RiskAverseOptimizer:
         evidence, sign, log = self.evidence, self.problem.sign, self.log
         allowed = evidence.recommendable()
         risk = self.problem.risk if risk is None else check_risk(risk)
+        allowed = self.policy.reportable(evidence, risk, allowed)
         order = self.policy.merit(evidence, risk).argsort(descending=True, stable=True)
         for position in order[allowed[order]].tolist():
             row = int(evidence.visited[position])
@@ -363,6 +364,7 @@ class RiskAverseOptimizer:
                 values=tuple(run.value for run in full),
                 seeds=tuple(run.seed for run in full),
                 maximize=self.problem.maximize,
+                limit=evidence.limit,
                 parameters=self._parameters(row),
                 trials=tuple(run.label for run in [*full, *short] if self.names),
                 short_runs=len(short),

@@ -26,7 +26,7 @@ def test_the_same_command_resumes_and_the_study_can_be_exported(capsys, tmp_path
     assert str(path) in capsys.readouterr().err
     assert main(f"export {path} --runs runs.csv --best best.json".split()) == 0
     assert main(["report", str(path)]) == 0
-    assert "Use configuration" in path.with_suffix(".db.html").read_text()
+    assert "The winner" in path.with_suffix(".db.html").read_text()
     runs = pd.read_csv("runs.csv")
     assert list(runs.steps) == [128] * 4 + [32] * 2  # 38, on 8 environments.
     best = json.loads((tmp_path / "best.json").read_text())

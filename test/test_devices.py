@@ -3,7 +3,7 @@ import pickle
 import pytest
 import torch
 
-from botorch_risk import InputError, RiskAverseOptimizer, Space
+from botorch_risk import InputError, RiskAverseOptimizer, Run, Space
 from botorch_risk.core import devices
 from botorch_risk.policies import BOIL, Racing
 from test.conftest import NO_CUDA
@@ -22,11 +22,12 @@ def mixed_space():
 
 
 def tensors_in(value):
+    """But for those in records of runs, which stay on the CPU."""
     if isinstance(value, torch.Tensor):
         return [value]
     parts = getattr(value, "__dict__", value)
     parts = parts.values() if isinstance(parts, dict) else parts
-    if isinstance(value, str) or not hasattr(parts, "__iter__"):
+    if isinstance(value, str | Run) or not hasattr(parts, "__iter__"):
         return []
     return [tensor for part in parts for tensor in tensors_in(part)]
 

@@ -110,7 +110,7 @@ def test_the_search_leaves_a_floor():
 def test_a_rare_success_does_not_look_safe():
     floor = {x / 12: [-200.0] * 4 for x in range(12)}
     best = told({**floor, 0.95: [-100.0]}).recommend()
-    assert best.interval[0] < -150 and best.std > 20
+    assert best.x.item() == 0.95 and best.interval[0] < -150 and math.isnan(best.std)
     best = told({**floor, 0.95: [-100.0, -200.0, -200.0, -200.0]}).recommend()
     assert best.score < -175
 
@@ -223,13 +223,11 @@ def test_fits_that_break_warn_once_and_the_search_goes_on(monkeypatch):
     optimizer = RiskAverseOptimizer(SINE_BOUNDS)
     drive(optimizer, sine, 20)
     optimizer.ask()
-    theta = optimizer.log.state["fits"]["objective"]["theta"]
+    theta = optimizer.log.state["fits"]["level"]["theta"]
     monkeypatch.setattr(core, "log_density", lambda K, r: K.sum() * torch.nan)
     with pytest.warns(FitWarning) as caught:
         drive(optimizer, sine, 25)
-    assert (
-        len(caught) == 1 and optimizer.log.state["fits"]["objective"]["theta"] == theta
-    )
+    assert len(caught) == 1 and optimizer.log.state["fits"]["level"]["theta"] == theta
 
 
 def test_a_copy_makes_the_same_choices_and_global_randomness_is_untouched():

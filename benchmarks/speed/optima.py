@@ -12,11 +12,10 @@ from benchmarks.speed.cases import RISK, Case
 from benchmarks.speed.tensors import our_fit, stock_search
 from botorch_risk.acquisition import LogRiskEI
 from botorch_risk.optim import maximize_acquisition
-from botorch_risk.policies.racing import ASCENT_STEPS
 
 
 def optima(device: str, count: int = 40) -> Iterator[list[str]]:
-    """On random cases, with the effort that the policies use.
+    """On random cases, at the default effort.
 
     The range runs from the lowest value at 1,024 Sobol points to the best found.
     """
@@ -32,13 +31,10 @@ def optima(device: str, count: int = 40) -> Iterator[list[str]]:
         model, scores = ucb.model, ucb.model.score_belief(None, RISK).score
         visited = model.replicates.U * case.space.width
         near = visited[scores.argsort(descending=True)[:4]]
-        for acquisition, effort in [
-            (LogRiskEI(model, scores.max(), RISK), {"steps": ASCENT_STEPS}),
-            (ucb, {}),
-        ]:
+        for acquisition in LogRiskEI(model, scores.max(), RISK), ucb:
             _, theirs = stock_search(case, acquisition)
             _, ours = maximize_acquisition(
-                acquisition, case.space, number, near=near, include=visited, **effort
+                acquisition, case.space, number, near=near, include=visited
             )
             with torch.no_grad():
                 lowest = acquisition(case.space.sample(1024, 3)[:, None]).min()

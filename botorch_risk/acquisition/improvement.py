@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
-import torch
 from botorch.utils.transforms import t_batch_mode_transform
 from torch import Tensor
 
@@ -12,20 +9,18 @@ from botorch_risk.acquisition.base import RiskAcquisition
 from botorch_risk.acquisition.log_ei import log_improvement
 from botorch_risk.core.errors import check_number
 from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure
-from botorch_risk.core.tensors import constant
+from botorch_risk.core.tuned import CROWDING, DOUBT
 from botorch_risk.models import HeteroscedasticGP, ScoreBelief
 
 
 class LogRiskEI(RiskAcquisition):
-    """The log of `sqrt(rho) * (EI(2/3 sd) + rho^2 / 100 * EI(4 sd))`; Racing's search.
+    """The log of `rho * EI`, the worth of one more run; Racing's search.
 
-    `EI(s)` is the expected improvement over `best_score` of a normal score with
-    standard deviation `s`, and `sd` is that of the score's posterior. `rho` is the
-    share of the uncertainty that one more run removes, which weighs a replicate
-    against a new point beside it. The wide term stands for the rare configuration
-    that is far better than the model expects, and keeps the search from closing.
-    With `c` pending runs at or around a point, its value is divided by `(1 + c)^3`:
-    they may show that the model is wrong there.
+    `EI` is the expected improvement over `best_score` on the model's warped scale, with
+    the score's standard deviation widened by 60%. `rho` is the share of
+    the uncertainty that one more run removes, which weighs a replicate against a new
+    point beside it. With `c` pending runs at or around a point, its value is divided
+    by `(1 + c)^3`: they may show that the model is wrong there.
 
     Args:
         model: A fitted model of the default form.
@@ -52,6 +47,12 @@ class LogRiskEI(RiskAcquisition):
         super().__init__(model, risk, maximize, X_pending)
         self.best_score = check_number("best_score", float(best_score))
 
+    @property
+    def warped_best(self) -> Tensor:
+        """`best_score` on the model's warped scale."""
+        best = self.model.scale.double().new_full((), self.best_score)
+        return self.model.warped(best, self.maximize)
+
     @t_batch_mode_transform(expected_q=1)  # type: ignore[arg-type]
     def forward(self, X: Tensor) -> Tensor:
         """Evaluate `batch x 1 x d` points, giving `batch` values."""
@@ -60,12 +61,10 @@ class LogRiskEI(RiskAcquisition):
 
     def at(self, belief: ScoreBelief) -> Tensor:
         """The value, given the belief at some points."""
-        return self._value(belief, belief.score - self.best_score)
+        return self._value(belief, belief.warped - self.warped_best)
 
-    def _value(self, belief: ScoreBelief, gain: Tensor) -> Tensor:
-        """The value at an expected `gain`, which may have leading dimensions."""
-        sd = belief.sd[..., None] * constant((2 / 3, 4), gain.device)
-        narrow, wide = log_improvement(gain[..., None], sd).unbind(-1)
-        log_rho = belief.learnable.log()
-        both = torch.logaddexp(narrow, wide + 2 * log_rho - math.log(100))
-        return both + log_rho / 2 - 3 * belief.crowding.log1p()
+    def _value(self, belief: ScoreBelief, lead: Tensor) -> Tensor:
+        """The value at an expected `lead`, which may have leading dimensions."""
+        improvement = log_improvement(lead, DOUBT * belief.warped_sd)
+        crowded = CROWDING * belief.crowding.log1p()
+        return improvement + belief.learnable.log() - crowded

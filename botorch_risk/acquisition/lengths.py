@@ -54,7 +54,7 @@ class LogRiskEIPerCost(LogRiskEI):
     def by_length(self, X: Tensor) -> Tensor:
         """The `... x lengths` values at `... x d` points."""
         belief = self._expecting().score_belief(X, self.risk, self.maximize)
-        lead, guide = belief.score - self.best_score, self.model.guide
+        lead, guide = belief.warped - self.warped_best, self.model.guide
         if len(self.lengths) == 1 or guide is None:
             gain = self.at(belief)[..., None]
         else:

@@ -124,7 +124,7 @@ class Mirror:
         if run.curve is not None:
             steps = zip(run.curve.steps, run.curve.values, strict=True)
             points[:1] = [(VALUE, step, value) for step, value in steps]
-        sem = math.sqrt(run.variance) or math.nan
+        sem = math.nan if run.variance is None else math.sqrt(run.variance)
         return [
             DataRow(
                 trial.index,

@@ -76,14 +76,18 @@ class Objective:
             metrics = {name: as_stored(value) for name, value in metrics.items()}
         return usable(Linear(self.weights)(metrics))
 
-    def variance(self, reported: Reported) -> float:
-        """Of the measurement of the last value, as far as SEMs were given."""
+    def variance(self, reported: Reported) -> float | None:
+        """Of the measurement of the last value, as far as SEMs were given.
+
+        It is 0 only if all of them are given as 0.
+        """
         sems = (
             (w, reported[name][max(reported[name])][1])
             for name, w in self.weights.items()
         )
-        terms = (weight * as_stored(_number(sem)) for weight, sem in sems)
-        return sum(term**2 for term in terms if not math.isnan(term))
+        terms = [weight * as_stored(_number(sem)) for weight, sem in sems]
+        given = sum(term**2 for term in terms if not math.isnan(term))
+        return None if not given and any(map(math.isnan, terms)) else given
 
     def points(self, reported: Reported) -> dict[float, float]:
         """The objective at each step that has all its metrics, in order."""

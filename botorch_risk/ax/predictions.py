@@ -76,7 +76,7 @@ class MetricModels:
             return self.reader.optimizer.evidence.outcome
         evidence, runs = self.evidence, self.reader.optimizer.log.evidence()
         if self._is_objective(metric):
-            name, values = "objective", evidence.utilities.clone()
+            name, values = "level", evidence.utilities.clone()
             values[~evidence.final] = math.nan
         else:
             reported = [
@@ -87,7 +87,9 @@ class MetricModels:
             values[
                 [self.reader.arms[run.number].name not in self._arms for run in runs]
             ] = math.nan
-        return None if values.isnan().all() else evidence.fit(name, values)
+        if values.isnan().all():
+            return None
+        return evidence.fit(name, values, objective=self._is_objective(metric))
 
 
 def best_arm_predictions(

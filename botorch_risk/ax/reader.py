@@ -140,7 +140,7 @@ class TrialReader:
         run = replace(run, seconds=seconds if seconds >= 0 else None)
         if not (status.is_failed or status.is_completed or status.is_early_stopped):
             return replace(run, status="lost", void=VOID in trial.run_metadata)
-        error, variance = trial.run_metadata.get("error", "The trial failed."), 0.0
+        error, variance = trial.run_metadata.get("error", "The trial failed."), None
         if not status.is_failed:
             if why := self._unusable(run, status, metrics, points):
                 self._complain(f"is not used: it {why}", run)

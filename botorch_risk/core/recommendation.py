@@ -10,10 +10,8 @@ from scipy.special import stdtr
 from torch import Tensor
 
 from botorch_risk.core.errors import check_number
+from botorch_risk.core.tuned import PSEUDO_RUNS
 
-# In `chance`, the model's prediction counts as this many runs, of which at most
-# this share reach the target: half a run is left for a collapse not yet seen.
-_MODEL_RUNS, _MODEL_SURE = 3, 5 / 6
 _SHOWN = 20
 
 
@@ -23,12 +21,13 @@ class Estimate:
 
     Attributes:
         mean: The expected outcome of a retraining.
-        std: The standard deviation between retrainings.
+        std: The standard deviation between retrainings; NaN if it is unknown.
         score: The value of the risk measure.
         interval: A 90% interval of the score.
         values: The outcome of each of its runs at full length; NaN where one failed.
         seeds: Their seeds; None where unknown.
         maximize: Whether high outcomes are good.
+        limit: The best possible outcome, if the study's runs pile up on one.
     """
 
     mean: float
@@ -38,6 +37,7 @@ class Estimate:
     values: tuple[float, ...]
     seeds: tuple[int | None, ...]
     maximize: bool
+    limit: float | None = field(default=None, kw_only=True)
 
     @property
     def runs(self) -> int:
@@ -53,25 +53,31 @@ class Estimate:
         """The chance that one retraining reaches `target` or does better.
 
         This is the share of its runs that did, so it follows their true shape. A
-        heavy-tailed prediction from `mean` and `std` counts as three more runs, never
-        all good, which keeps a short streak from passing for certainty.
+        heavy-tailed prediction from `mean` and `std` counts as a few more runs, of
+        which half a run always misses. So a short streak does not pass for certainty.
         """
-        sign = 1 if self.maximize else -1
-        margin = sign * (self.mean - check_number("target", target))
-        predicted = stdtr(4, margin / self.std) if self.std > 0 else float(margin >= 0)
-        predicted = min(predicted, _MODEL_SURE) * (1 - self.failure_rate)
+        sign, target = 1 if self.maximize else -1, check_number("target", target)
         reached = sum(sign * (value - target) >= 0 for value in self.values)
-        return float(reached + _MODEL_RUNS * predicted) / (self.runs + _MODEL_RUNS)
+        if not reached and self.limit is not None and sign * (target - self.limit) > 0:
+            return 0.0
+        # Where the spread is unknown, the interval's width is the only scale there is.
+        low, high = self.interval
+        spread = (high - low) / 2 if math.isnan(self.std) else self.std
+        margin = sign * (self.mean - target)
+        predicted = stdtr(4, margin / spread) if spread > 0 else float(margin >= 0)
+        more = min(PSEUDO_RUNS * predicted, PSEUDO_RUNS - 0.5) * (1 - self.failure_rate)
+        return float(reached + more) / (self.runs + PSEUDO_RUNS)
 
     def __str__(self) -> str:
         low, high = self.interval
         values = ["failed" if math.isnan(v) else f"{v:.4g}" for v in self.values]
         if len(values) > _SHOWN:
             values[_SHOWN:] = ["..."]
+        spread = "unknown" if math.isnan(self.std) else f"{self.std:.4g}"
         failed = f", {self.failure_rate:.0%} failed" if self.failure_rate else ""
         return (
             f"Mean           {self.mean:.4g}\n"
-            f"Spread (sd)    {self.std:.4g}\n"
+            f"Spread (sd)    {spread}\n"
             f"Score          {self.score:.4g} (90% interval {low:.4g} to {high:.4g})\n"
             f"Runs           {self.runs}{failed}: {', '.join(values)}"
         )

@@ -48,7 +48,8 @@ class RiskMeasure(ABC):
 
     def score(self, values: Tensor | Sequence[float], maximize: bool = True) -> float:
         """The exact score of equally likely outcomes."""
-        y = torch.as_tensor(values, dtype=torch.float64).flatten()
+        device = values.device if isinstance(values, Tensor) else "cpu"
+        y = torch.as_tensor(values, dtype=torch.float64, device=device).flatten()
         if not len(y):
             raise InputError("A score needs at least one outcome.")
         sign = 1 if maximize else -1

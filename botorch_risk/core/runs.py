@@ -108,7 +108,7 @@ class Run(RunSpec):
     status: Status = "pending"
     void: bool = False
     value: float = math.nan
-    variance: float = 0.0
+    variance: float | None = None
     reached: float | None = None
     curve: Curve | None = field(default=None, repr=False)
     metrics: dict[str, float] = field(default_factory=dict)

@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from botorch_risk.core.tuned import SETTLED
 from botorch_risk.models.core import (
     Embedded,
     Factor,
@@ -22,7 +23,8 @@ from botorch_risk.models.core import (
     with_noise,
 )
 
-_SETTLED = 0.25
+# The parts of an embedded point that follow those of the final level's own GP.
+_EARLY, _WHITENED, _MOMENTS = slice(3, 6), 6, 7
 
 
 @dataclass(frozen=True)
@@ -44,7 +46,7 @@ class Guide:
     def added_to(self, rest: Prior, slope: Tensor) -> Prior:
         """The prior of the final level.
 
-        A point embeds as the two parts of `rest`, the two of the early GP, its
+        A point embeds as the three parts of `rest`, the three of the early GP, its
         whitened covariance with the early data, and its early mean and variance.
         """
         early, weight = self.level.prior, slope.square()
@@ -57,14 +59,15 @@ class Guide:
             return *rest.embed(U), *points, whitened, moments
 
         def covariance(A: Embedded, B: Embedded) -> Tensor:
-            unknown = early.covariance(A[2:4], B[2:4]) - A[4] @ B[4].mT
+            unknown = early.covariance(A[_EARLY], B[_EARLY])
+            unknown = unknown - A[_WHITENED] @ B[_WHITENED].mT
             return rest.covariance(A, B).addcmul(unknown, weight)
 
         return Prior(
-            lambda A: slope * A[5][..., 0],
+            lambda A: rest.mean(A) + slope * A[_MOMENTS][..., 0],
             embed,
             covariance,
-            lambda A: rest.variance(A) + weight * A[5][..., 1],
+            lambda A: rest.variance(A) + weight * A[_MOMENTS][..., 1],
         )
 
     def likelihood(
@@ -79,8 +82,9 @@ class Guide:
         def given(rest: Prior, slope: Tensor, noise: Tensor) -> Tensor:
             total = y.new_zeros(())
             for rows, mean, unknown in early:
-                K = rest.kernel(U[rows]).addcmul(unknown, slope.square())
-                residual = y[rows] - slope * (mean - self.centre)
+                points = rest.embed(U[rows])
+                K = rest.covariance(points, points).addcmul(unknown, slope.square())
+                residual = y[rows] - rest.mean(points) - slope * (mean - self.centre)
                 total = total + log_density(with_noise(K, noise[rows]), residual)
             return total
 
@@ -92,6 +96,6 @@ class Guide:
         Where the early level is known far better than one value could tell it, this
         fades: more of them there would only put off the full run that has to decide.
         """
-        variance = points[5][..., 1]
+        variance = points[_MOMENTS][..., 1]
         share = variance / (variance + self.noise)
-        return slope.square() * variance * share * (share / _SETTLED).clamp_max(1)
+        return slope.square() * variance * share * (share / SETTLED).clamp_max(1)

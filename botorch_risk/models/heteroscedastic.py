@@ -17,7 +17,13 @@ from gpytorch.mlls import MarginalLogLikelihood
 from gpytorch.models import GP
 from torch import Tensor
 
-from botorch_risk.core.errors import InputError, UnsupportedError, check_number
+from botorch_risk.core.collapses import tamed
+from botorch_risk.core.errors import (
+    InputError,
+    UnsupportedError,
+    check_flag,
+    check_number,
+)
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.core.tensors import find_rows, standardisation
 from botorch_risk.models.base import BoxModule
@@ -31,6 +37,7 @@ from botorch_risk.models.replicates import Replicates
 from botorch_risk.models.scores import ScoreBelief, score_belief
 from botorch_risk.models.shrunk import ShrinkageEstimator, ShrunkSolution
 from botorch_risk.models.training import check_training_data, input_bounds
+from botorch_risk.models.warp import LogTailWarp, Warp
 
 
 class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # type: ignore[misc]
@@ -54,6 +61,9 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         failed: Which runs failed, so that their outcomes are only stand-ins.
         index: If given, `train_X` holds each configuration once, and this holds
             the row of each run. It saves finding the replicates.
+        maximize: Whether high outcomes are good, if the outcome is an objective. The
+            default form then warps the bad end, and expects the interior to be better
+            than the bounds; either form keeps penalties from drowning the rest.
         guide: A fitted model of the values early in training, which may also have
             seen short runs. It then informs the mean, as far as the two agree.
 
@@ -65,6 +75,7 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
     offset: Tensor
     scale: Tensor
     form: Estimator
+    warp: Warp
     guide: HeteroscedasticGP | None
 
     def __init__(
@@ -80,13 +91,15 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         beta: float | None = None,
         failed: Tensor | None = None,
         index: Tensor | None = None,
+        maximize: bool | None = None,
         guide: HeteroscedasticGP | None = None,
     ) -> None:
         super().__init__()
         self._set_runs(
             *check_training_data(train_X, train_Y, train_Yvar, failed, index)
         )
-        X, y = self._X, self._y
+        self._sign = 0 if maximize is None else 2 * check_flag("maximize", maximize) - 1
+        X, y = self._X, self._tamed()
         self._set_box(X, input_bounds(X, bounds, input_transform), categorical)
         if guide is not None and not (
             isinstance(guide, HeteroscedasticGP)
@@ -100,12 +113,15 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
                 "of its own, and both must have the default form."
             )
         self.guide = guide
-        self.form = _make_form(form, self.levels, beta, guide is not None)
+        self.form = _make_form(form, self.levels, beta, self._sign, guide is not None)
         weight = self.form.weights(torch.bincount(self._index).to(y))[self._index]
         for name, value in zip(
             ("offset", "scale"), standardisation(y, weight), strict=True
         ):
             self.register_buffer(name, value)
+        self.warp = Warp()
+        if self._sign and form == "shrunk":
+            self.warp = LogTailWarp((y - self.offset) / self.scale, weight, self._sign)
         self._follow(X)
 
     def variance_posterior(self, X: Tensor) -> GPyTorchPosterior:
@@ -160,9 +176,32 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
             return flat
         return ScoreBelief(*(part.view(X.shape[:-1]) for part in vars(flat).values()))
 
-    def surprise(self) -> Tensor:
-        """The standardised leave-one-out residual of each of `replicates`."""
-        return self._shrunk.surprise()
+    def warped(self, score: Tensor, maximize: bool = True) -> Tensor:
+        """Scores, as `score_belief` gives them, on the scale of its `warped`."""
+        sign = 1 if maximize else -1
+        return sign * self.warp((sign * score - self.offset) / self.scale)
+
+    def possible_fall(self, X: Tensor, maximize: bool = True) -> Tensor:
+        """How far a run at each of `m x d` points might fall short of its level.
+
+        The runs around it tell, here or in the guide. It is never beyond the floor.
+        """
+        solution, sign, U = self._solution, 1 if maximize else -1, self._unit(X)
+        level = solution.mean_at(U)
+        fallen = level - sign * solution.fall(U, sign)
+        start, end = sign * self.warp.inverse(torch.stack([level, fallen]))
+        fall = self.scale * (start - end.maximum(self.replicates.floors[sign])).relu()
+        if self.guide is None:
+            return fall
+        return fall.maximum(self.guide.possible_fall(X, maximize))
+
+    def residuals(self) -> Tensor:
+        """The leave-one-out residual of each of `replicates`, on the warped scale."""
+        return self._shrunk.residuals()
+
+    def skill(self) -> Tensor:
+        """How surely runs that were left out are predicted, as a t statistic."""
+        return self._shrunk.skill()
 
     def expecting(self, X: Tensor) -> Self:
         """A view of the model in which runs at `m x d` points came out as predicted.
@@ -286,19 +325,24 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
             )
         return solution
 
+    def _tamed(self) -> Tensor:
+        return self._sign * tamed(self._sign * self._y) if self._sign else self._y
+
     def _summarise(self) -> Replicates:
         scale = self.scale.double()
-        y = (self._y - self.offset) / scale
+        y, on_scale = ((y - self.offset) / scale for y in (self._y, self._tamed()))
         known = self._known / scale.square()
         U = self._unit(self._X)
-        data = Replicates.of(U, self._index, y, known, self._failed)
+        data = Replicates.of(
+            U, self._index, y, on_scale, known, self._failed, self.warp
+        )
         if self.guide is None:
             return data
         return replace(data, guide=self.guide._shrunk.guide_for(U))
 
 
 def _make_form(
-    name: str, levels: list[int], beta: float | None, guided: bool
+    name: str, levels: list[int], beta: float | None, sign: int, guided: bool
 ) -> Estimator:
     if name == "plain":
         return TwoGPEstimator(
@@ -309,4 +353,4 @@ def _make_form(
             'form must be "shrunk", without beta, or "plain"; '
             f"got {name!r} and beta={beta}."
         )
-    return ShrinkageEstimator(levels, guided)
+    return ShrinkageEstimator(levels, sign, guided)

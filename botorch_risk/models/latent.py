@@ -26,7 +26,7 @@ class Hyperparameters(gpytorch.Module):
 
     Args:
         levels: For each input, its number of labels; 0 for a numeric one.
-        priors: The parameters, among them `log_lengthscale`.
+        priors: The parameters.
     """
 
     def __init__(self, levels: list[int], priors: _Priors) -> None:
@@ -41,7 +41,9 @@ class Hyperparameters(gpytorch.Module):
         z = [
             ((value - value.new_tensor(mode)) / sd).flatten()
             for value, (mode, sd) in zip(
-                self.parameters(), self._normal_priors.values(), strict=True
+                self.parameters(recurse=False),
+                self._normal_priors.values(),
+                strict=True,
             )
         ]
         return -torch.cat(z).square().sum() / 2
@@ -90,91 +92,3 @@ class LatentGP(Hyperparameters):
     def noise(self) -> Tensor:
         """The learned noise variance."""
         return self.log_noise.double().exp()
-
-
-class LevelGP(Hyperparameters):
-    """The level of a configuration: a sum of four independent parts.
-
-    They are a constant, a main effect of each input, a Matérn 5/2 interaction, and an
-    effect of the configuration's own. A few inputs explain most of a learner's
-    results by themselves, which main effects learn from few runs. Own effects keep
-    the GP from being sure of a configuration that it has not seen.
-
-    Args:
-        levels: For each input, its number of labels; 0 for a numeric one.
-        guided: Whether a `Guide` explains most of the level, with a learned slope.
-    """
-
-    _HARMONICS = 5
-    _UNGUIDED = 0.03  # The share of each variance that a guide is expected to leave.
-    _SAME = 1e-4  # Closer than this, two configurations share their own effect.
-
-    def __init__(self, levels: list[int], guided: bool = False) -> None:
-        d, share = len(levels), self._UNGUIDED if guided else 1.0
-        priors: _Priors = {
-            "log_lengthscale": ([math.log(d / 40) / 2] * d, 0.8),
-            "log_outputscale": (math.log(0.7 * share), 1.5),
-            "log_main": ([math.log(1.5 * share / d)] * d, 2.0),
-            "log_own": (math.log(0.25 * share), 3.0),
-        }
-        if guided:
-            priors["log_slope"] = (math.log(0.65), 0.6)
-        super().__init__(levels, priors)
-
-    @property
-    def own(self) -> Tensor:
-        """The variance of the own effects."""
-        return self.log_own.double().exp()
-
-    @property
-    def slope(self) -> Tensor:
-        """The weight of the guide."""
-        return self.log_slope.double().exp()
-
-    def prior(self) -> Prior:
-        """The GP at the current hyperparameters."""
-        lengthscale, own = self.log_lengthscale.double().exp(), self.own
-        outputscale = self.log_outputscale.double().exp()
-        main = (self.log_main.double() / 2).exp()
-        sharpness = -0.5 / (self._SAME**2 * lengthscale.detach().pow(-2).sum())
-        # A numeric main effect is a cosine series whose amplitudes fall as 1 / j.
-        j = torch.arange(1, self._HARMONICS + 1, dtype=main.dtype, device=main.device)
-        numeric = main.new_tensor([not n for n in self.levels])
-        amplitude = (main * numeric)[:, None] * (2 / j.pow(-2).sum()).sqrt() / j
-
-        zero, frequency, rest = (
-            torch.zeros_like(own),
-            math.pi * j,
-            1 + outputscale + own,
-        )
-
-        def embed(U: Tensor) -> tuple[Tensor, ...]:
-            effects = [((U[..., None] * frequency).cos() * amplitude).flatten(-2)]
-            effects += [
-                corners(U[..., dim], n) * main[dim]
-                for dim, n in enumerate(self.levels)
-                if n
-            ]
-            return self.scaled(U, lengthscale), torch.cat(effects, dim=-1)
-
-        def covariance(A: tuple[Tensor, ...], B: tuple[Tensor, ...]) -> Tensor:
-            squared = squared_distances(A[0], B[0])
-            same = (squared.detach() * sharpness).clamp_(-60, 0).exp_()
-            K = (A[1] @ B[1].mT).add_(1).addcmul_(matern52(squared), outputscale)
-            return K.addcmul_(same, own)
-
-        return Prior(
-            lambda A: zero,
-            embed,
-            covariance,
-            lambda A: A[1].square().sum(-1) + rest,
-        )
-
-    def nearness(self, A: Tensor, B: Tensor) -> Tensor:
-        """A Gaussian weight between embedded points, led by the inputs that matter.
-
-        Its width is a tenth of the cube's side times the root of its dimension.
-        """
-        total = self.log_lengthscale.double().mul(-2).exp().sum()
-        rate = -0.5 / (0.1**2 * len(self.levels) * total)
-        return squared_distances(A, B).mul_(rate).clamp_(-60, 0).exp_()

@@ -57,7 +57,7 @@ class TwoGPEstimator(Estimator):
         variance = self._variance(data)
         noise = self._noise(data, variance)
         mean = self.mean_gp.prior().condition(data.U, data.mean, noise)
-        return PlainSolution(mean, variance)
+        return PlainSolution(data, mean, variance)
 
     def _unit(self, data: Replicates) -> Tensor:
         """The typical variance; the GP models `v / unit - 1`."""
@@ -100,12 +100,22 @@ class _Variance:
 class PlainSolution:
     """`TwoGPEstimator` conditioned on data."""
 
+    data: Replicates
     mean: Factor
     variance: _Variance
 
     def moments(self, U: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         mean, variance = self.mean.marginal(U)
         return mean, variance.sqrt(), *self.variance.marginal(U)
+
+    def mean_at(self, U: Tensor) -> Tensor:
+        return self.mean.marginal(U)[0]
+
+    def fall(self, U: Tensor, sign: int) -> Tensor:
+        """The widest gap between two runs of any one configuration."""
+        data, z = self.data, sign * self.data.z
+        best = (sign * data.mean).scatter_reduce(0, data.index, z, "amax")
+        return (best[data.index] - z).max().expand(len(U))
 
     def mean_joint(self, U: Tensor) -> tuple[Tensor, Tensor]:
         return self.mean.joint(U)
@@ -119,6 +129,7 @@ class PlainSolution:
         variance = self.variance
         noise = torch.ones_like(U[:, 0]) * variance.noise + MIN_NOISE
         return PlainSolution(
+            self.data,
             self.mean.expecting(U, variance.upper(U)),
             replace(variance, factor=variance.factor.expecting(U, noise)),
         )

@@ -11,6 +11,7 @@ from torch import Tensor
 from botorch_risk.core.groups import Groups
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.models.guide import Guide
+from botorch_risk.models.warp import Warp
 
 # A configuration's own shape counts as much as the pooled one at this many more runs
 # than two (two runs always have the same shape).
@@ -24,35 +25,50 @@ class Replicates:
     Attributes:
         U: `n x d` distinct configurations in the unit cube.
         y: `runs` outcomes.
+        tamed: The same, with those that are off the scale brought onto it.
+        z: Those on the warped scale, to which `mean`, `squares` and `known` belong.
         index: `runs` positions of their configurations.
         count: `n` numbers of runs.
         mean: `n` sample means.
         squares: `n` sums of squared deviations from those means.
         known: `n` measurement variances of one run, as reported; 0 if unknown.
         failed: Which `runs` have a stand-in for an outcome.
+        warp: The map from `tamed` to `z`.
         guide: What early values of curves say of the level, if anything.
     """
 
     U: Tensor
     y: Tensor
+    tamed: Tensor
+    z: Tensor
     index: Tensor
     count: Tensor
     mean: Tensor
     squares: Tensor
     known: Tensor
     failed: Tensor
+    warp: Warp
     guide: Guide | None = None
 
     @classmethod
     def of(
-        cls, U: Tensor, index: Tensor, y: Tensor, known: Tensor, failed: Tensor
+        cls,
+        U: Tensor,
+        index: Tensor,
+        y: Tensor,
+        tamed: Tensor,
+        known: Tensor,
+        failed: Tensor,
+        warp: Warp,
     ) -> Replicates:
         """Summarise runs; every row of `U` must have at least one."""
         count = torch.bincount(index, minlength=len(U)).to(y)
-        groups = Groups(index, 1 / count[index], len(U))
-        mean = groups.mean(y)
-        squares = groups.mean((y - mean[index]).square()) * count
-        return cls(U, y, index, count, mean, squares, groups.mean(known), failed)
+        groups, z = Groups(index, 1 / count[index], len(U)), warp(tamed)
+        mean = groups.mean(z)
+        squares = groups.mean((z - mean[index]).square()) * count
+        centre, error = groups.mean(tamed), groups.mean(known).sqrt()
+        known = ((warp(centre + error) - warp(centre - error)) / 2).square()
+        return cls(U, y, tamed, z, index, count, mean, squares, known, failed, warp)
 
     @property
     def varies(self) -> Tensor:
@@ -70,13 +86,13 @@ class Replicates:
         return self.y[self.index.argsort(stable=True)]
 
     @cached_property
-    def floors(self) -> dict[int, tuple[Tensor, bool]]:
-        """For each sign of the outcomes: their floor, and whether runs pile up on it.
+    def floors(self) -> dict[int, Tensor]:
+        """For each sign of the outcomes, the value below which no run is expected.
 
-        A pile is three or more equal outcomes that outnumber those below them, and
-        are not the best. Without one, the floor is the worst. Failures do not count.
+        That is the worst tamed one, unless real runs pile up on another: three or more
+        that are equal, outnumber those below them, and are not the best.
         """
-        real = self.y if self.failed.all() else self.y[~self.failed]
+        real = self.tamed if self.failed.all() else self.tamed[~self.failed]
         ascending, ties = real.unique(return_counts=True)
         floors = {}
         for sign in (1, -1):
@@ -84,44 +100,16 @@ class Replicates:
                 (ascending, ties) if sign > 0 else (-ascending.flip(0), ties.flip(0))
             )
             pile = (runs >= 3) & (2 * runs > runs.cumsum(0)) & (values < values[-1])
-            floors[sign] = values[pile.long().argmax()], bool(pile.any())
+            worst = (sign * self.tamed).min()
+            floors[sign] = torch.where(pile.any(), values[pile.long().argmax()], worst)
         return floors
 
-    @property
-    def middling(self) -> Tensor:
-        """Which configurations lie above the floor and below the best."""
-        floor, _ = self.floors[1]
-        return (self.mean > floor + 1e-9) & (self.mean < self.mean.max() - 1e-9)
-
-    @property
+    @cached_property
     def deterministic(self) -> bool:
-        """Whether replicates have always agreed, and not just on a floor or ceiling."""
-        freedom = self.count - 1
-        return bool(
-            not self.varies.any()
-            and freedom.sum() >= 3
-            and freedom[self.middling].any()
-        )
-
-    def deepest_fall(self) -> Tensor:
-        """The widest gap between two runs of one configuration."""
-        best = self.mean.scatter_reduce(0, self.index, self.y, "amax")
-        return (best[self.index] - self.y).max()
-
-    def possible_fall(self, row: int) -> Tensor:
-        """How far below its mean a run of a configuration might land.
-
-        That is as far as any has fallen, or down to the best that a replicated one
-        has reached, or down to a floor on which runs pile up; but never below the
-        worst run.
-        """
-        (floor, piled), mean = self.floors[1], self.mean[row]
-        if self.deterministic:
-            return torch.zeros_like(mean)
-        worst = self.y.min()
-        tested = torch.where(self.count[self.index] > 1, self.y, worst).max()
-        fall = self.deepest_fall().maximum(mean - (floor if piled else tested))
-        return fall.minimum(mean - worst).clamp_min(0)
+        """Whether replicates have always agreed, not just on a floor and a ceiling."""
+        if self.varies.any():
+            return False
+        return len(self.y[self.count[self.index] > 1].unique()) > 2
 
     def shapes(self, risk: RiskMeasure, sign: int) -> Tensor:
         """The `n + 1` shape factors of the configurations and, last, of a new one.
@@ -130,7 +118,7 @@ class Replicates:
         is -1), shrunk towards the pooled shape, and that towards the Gaussian one.
         """
         spread = torch.where(self.varies, (self.squares / self.count).sqrt(), 1.0)
-        z = sign * (self.y - self.mean[self.index]) / spread[self.index]
+        z = sign * (self.z - self.mean[self.index]) / spread[self.index]
         own, _ = risk.shortfall(
             z, Groups(self.index, 1 / self.count[self.index], len(self.U))
         )

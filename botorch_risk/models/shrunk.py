@@ -1,8 +1,8 @@
 """The default form: a level with own effects, and variances shrunk to nearby ones.
 
-Notation, in standardised units: configuration i has `n_i` runs with the sum of squares
-`S_i`; `tau` is the variance of the own effects; `v0(x)` is the prior variance between
-runs, which counts as `k0(x)` observations.
+Notation, on the warped scale: configuration i has `n_i` runs with the sum of squares
+`S_i`; `own` is the variance of the own effects and `noise` the usual one between runs;
+`v0(x)` is the variance between runs around x, which counts as `k0(x)` observations.
 """
 
 from __future__ import annotations
@@ -14,48 +14,63 @@ import torch
 from torch import Tensor
 
 from botorch_risk.core.tensors import find_rows, same_point
+from botorch_risk.core.tuned import FALL, PSEUDO_RUNS, SATURATION
 from botorch_risk.models.core import Embedded, Factor, Prior
 from botorch_risk.models.estimator import Estimator, Stage
 from botorch_risk.models.guide import Guide
-from botorch_risk.models.latent import LevelGP
+from botorch_risk.models.level import LevelGP
+from botorch_risk.models.quadrature import unwarped
 from botorch_risk.models.replicates import Replicates
 
 _MIN_VARIANCE = 1e-9
-_POOL = 0.75  # The pooled variance counts as this many observations in `v0`.
-_SATURATION = 3  # No configuration counts as more than this many in its neighbours'.
-_MIN_PSEUDO_RUNS = 1.5
+
+
+def _saturated(squares: Tensor, freedom: Tensor) -> Tensor:
+    """The `n x 2` sums of squares and degrees of freedom, as others may count them."""
+    return torch.stack([squares, freedom], dim=-1) / (1 + freedom[:, None] / SATURATION)
 
 
 class _Smoother:
-    """A kernel average of the configurations' variances, towards the pooled one."""
+    """A kernel average of variances, in which the usual one counts as one more run."""
 
-    def __init__(self, squares: Tensor, freedom: Tensor, tau: Tensor) -> None:
-        columns = torch.stack([squares, freedom], dim=-1)
-        self._columns = columns / (1 + freedom[:, None] / _SATURATION)
-        squares, freedom = self._columns.sum(0)
-        pooled = (squares + _POOL * tau) / (freedom + _POOL)
-        self._pool = _POOL * torch.stack([pooled, torch.ones_like(pooled)])
-        self.tau = tau
+    def __init__(
+        self, squares: Tensor, freedom: Tensor, noise: Tensor, own: Tensor
+    ) -> None:
+        self._columns = _saturated(squares, freedom)
+        self._usual = torch.stack([noise, torch.ones_like(noise)])
+        self.own = own
 
     def __call__(self, nearness: Tensor) -> tuple[Tensor, Tensor]:
         """`v0` and `k0` at points with `... x n` weights on the configurations."""
-        squares, freedom = (nearness @ self._columns + self._pool).unbind(-1)
+        squares, freedom = (nearness @ self._columns + self._usual).unbind(-1)
         v0 = squares / freedom + _MIN_VARIANCE
-        # Where own effects are small, neighbours are alike in their variance too.
-        return v0, (2 * self.tau / v0 + freedom.reciprocal()).reciprocal() + 1
+        # Where own effects are small, neighbours are alike in their variance too. But
+        # they are never the same, so however many there are, they count as only a few.
+        doubt = (
+            2 * self.own / v0 + freedom.reciprocal() + 1 / (PSEUDO_RUNS * SATURATION)
+        )
+        return v0, doubt.reciprocal() + 1
+
+
+def _error(data: Replicates, v0: Tensor, k0: Tensor, noise: Tensor) -> Tensor:
+    """The variance with which each sample mean is taken to measure its level.
+
+    Half of a run's is the usual one. A few runs that happen to agree, as on a floor,
+    would otherwise bend the whole GP to pass through them.
+    """
+    variance = (k0 * v0 + data.squares) / (k0 + data.count - 1)
+    return ((variance + noise) / 2).maximum(data.known) / data.count
 
 
 class ShrinkageEstimator(Estimator):
     """A `LevelGP` on the sample means, with `v_i = (k0 v0 + S_i) / (k0 + n_i - 1)`.
 
-    Args:
-        levels: For each input, its number of labels; 0 for a numeric one.
-        guided: Whether the data come with a `Guide`.
+    It takes the arguments of `LevelGP`.
     """
 
-    def __init__(self, levels: list[int], guided: bool) -> None:
+    def __init__(self, levels: list[int], sign: int, guided: bool) -> None:
         super().__init__()
-        self.gp = LevelGP(levels, guided)
+        self.gp = LevelGP(levels, sign, guided)
 
     @staticmethod
     def weights(count: Tensor) -> Tensor:
@@ -63,46 +78,48 @@ class ShrinkageEstimator(Estimator):
         return 1 / count
 
     def stages(self, data: Replicates) -> Iterator[Stage]:
-        replicated = bool((data.count > 1).any())
+        """One fit, in which `v0` keeps its pattern and follows `noise` in its size."""
+        gp = self.gp
         with torch.no_grad():
-            fixed = self.solve(data).level.noise if replicated else None
+            v0, k0 = self.solve(data).smoothed
+            pattern = v0 / v0.log().mean().exp()
+            squares, freedom = _saturated(data.squares / pattern, data.count - 1).sum(0)
             guided = data.guide.likelihood(data.U, data.mean) if data.guide else None
 
         def density() -> Tensor:
-            # Without replicates, half of what the trend leaves is taken as noise.
-            noise = self.gp.own.maximum(data.known) if fixed is None else fixed
+            noise = gp.noise
+            error = _error(data, noise * pattern, k0, noise) + _MIN_VARIANCE
             if guided is None:
-                likelihood = self.gp.prior().log_likelihood(data.U, data.mean, noise)
+                between = gp.prior().log_likelihood(data.U, data.mean, error)
             else:
-                likelihood = guided(self.gp.prior(), self.gp.slope, noise)
-            return likelihood + self.gp.log_prior()
+                between = guided(gp.prior(), gp.slope, error)
+            within = -(freedom * gp.log_noise + squares / noise) / 2
+            return between + within + gp.log_prior()
 
-        yield self.gp, density
+        yield gp, density
 
     def _prior(self, data: Replicates) -> tuple[Prior, Tensor]:
-        """The prior of the level, and `tau`."""
+        """The prior of the level, and `own`."""
         if data.guide is None:
-            return self.gp.prior(), self.gp.own
+            return self.gp.prior(), self.gp.kernel.own
         slope = self.gp.slope
-        tau = self.gp.own + slope.square() * data.guide.own
-        return data.guide.added_to(self.gp.prior(), slope), tau
+        own = self.gp.kernel.own + slope.square() * data.guide.own
+        return data.guide.added_to(self.gp.prior(), slope), own
 
     def solve(self, data: Replicates) -> ShrunkSolution:
-        (prior, tau), freedom = self._prior(data), data.count - 1
+        (prior, own), freedom, noise = self._prior(data), data.count - 1, self.gp.noise
         points = prior.embed(data.U)
         K = prior.covariance(points, points)
-        nearness = self.gp.nearness(points[0], points[0])
-        smoother = _Smoother(data.squares, freedom, tau)
+        nearness = self.gp.kernel.nearness(points, points)
+        smoother = _Smoother(data.squares, freedom, noise, own)
         # Two steps of EM: a mean's residual also tells of its noise, so that even
         # configurations with one run show where the variance is high.
         for _ in range(2):
-            v0, k0 = smoother(nearness)
-            variance = (k0 * v0 + data.squares) / (k0 + freedom)
-            noise = variance.maximum(data.known) / data.count
-            level = Factor.of(prior, points, K, data.mean, noise)
+            error = _error(data, *smoother(nearness), noise)
+            level = Factor.of(prior, points, K, data.mean, error)
             precision = level.precision_diagonal()
-            squares = data.squares + data.count * (noise * level.weights).square()
-            smoother = _Smoother(squares, freedom + noise * precision, tau)
+            squares = data.squares + data.count * (error * level.weights).square()
+            smoother = _Smoother(squares, freedom + error * precision, noise, own)
         return ShrunkSolution(
             self.gp, data, level, smoother, precision, smoother(nearness), data.U[:0]
         )
@@ -110,14 +127,15 @@ class ShrinkageEstimator(Estimator):
 
 @dataclass(frozen=True)
 class RunPrediction:
-    """What the form expects of the runs at some points.
+    """What the form expects of the runs at some points, on the warped scale.
 
     Attributes:
         level: The posterior mean of the level.
         level_variance: Its posterior variance.
         variance: The variance between runs.
         freedom: How many observations that rests on.
-        pseudo_runs: How many runs the model is worth, beside a point's own.
+        pseudo_runs: How many runs the model is worth, beside a point's own. It is
+            more where neighbours say much, until its own runs say more.
         row: The point's row in the data, or -1.
         pending: Its number of expected runs.
         crowding: The expected runs at it and around it, weighted by their nearness.
@@ -135,8 +153,9 @@ class RunPrediction:
     revealed: Tensor
 
     @property
-    def variance_sd(self) -> Tensor:
-        return self.variance * (2 / (self.freedom + self.pending + 2)).sqrt()
+    def variance_error(self) -> Tensor:
+        """The sd of the variance, as a share of it."""
+        return (2 / (self.freedom + self.pending + 2)).sqrt()
 
 
 @dataclass(frozen=True)
@@ -154,19 +173,47 @@ class ShrunkSolution:
     smoothed: tuple[Tensor, Tensor]
     expected: Tensor
 
-    def surprise(self) -> Tensor:
-        """How many sd each configuration's mean lies from what the others predict."""
-        return self.level.weights[: len(self.data.U)] / self.precision.sqrt()
+    def residuals(self) -> Tensor:
+        """How far each configuration's mean lies above what the others predict."""
+        return self.level.weights[: len(self.data.U)] / self.precision
+
+    def skill(self) -> Tensor:
+        """The t statistic of the correlation between runs and what the others predict.
+
+        Leaving a run out divides its residual by one less its leverage.
+        """
+        data, at = self.data, self.predict_at_data()
+        leverage = at.level_variance / (self.level.noise[: len(data.U)] * data.count)
+        residual = (data.z - at.level[data.index]) / (1 - leverage[data.index])
+        r = torch.corrcoef(torch.stack([data.z, data.z - residual]))[0, 1]
+        return (r * ((len(data.z) - 2) / (1 - r * r)).sqrt()).nan_to_num(0.0)
+
+    def mean_at(self, U: Tensor) -> Tensor:
+        return self.level.marginal(U)[0]
+
+    def fall(self, U: Tensor, sign: int) -> Tensor:
+        """`FALL` times the root mean square by which nearby runs lie below the level.
+
+        So a point beside a cliff is suspect before it has fallen.
+        """
+        data, points = self.data, self.level.prior.embed(U)
+        known = tuple(part[: len(data.U)] for part in self.level.points)
+        level = self.level.marginal_at(points)[0]
+        below = (sign * (level[:, None] - data.mean)).relu_().square_()
+        weight = self.gp.kernel.nearness(points, known)
+        weight *= data.count / (1 + (data.count - 1) / SATURATION)
+        total = (weight * below.add_(data.squares / data.count / 2)).sum(-1)
+        return FALL * ((total + self.gp.noise / 2) / (weight.sum(-1) + 1)).sqrt()
 
     def guide_for(self, U: Tensor) -> Guide:
         """This level as the guide of a model with data at `n x d` points."""
         noise = (self.level.noise * self.data.count).mean()
         centre = self.level.marginal(U)[0].mean()
-        return Guide(self.level, centre, self.smoother.tau, noise)
+        return Guide(self.level, centre, self.smoother.own, noise)
 
     def predict(self, U: Tensor) -> RunPrediction:
         n, points = len(self.data.U), self.level.prior.embed(U)
-        nearness = self.gp.nearness(points[0], self.level.points[0])
+        nearness = self.gp.kernel.nearness(points, self.level.points)
         pending = crowding = U.new_zeros(U.shape[:-1])
         if len(self.expected):
             pending = same_point(U[..., None, :], self.expected).sum(-1)
@@ -198,7 +245,8 @@ class ShrunkSolution:
         crowding: Tensor,
     ) -> RunPrediction:
         data, (v0, k0) = self.data, smoothed
-        freedom = k0 + (data.runs_at[row] - 1).clamp_min(0)
+        runs = data.runs_at[row]
+        freedom = k0 + (runs - 1).clamp_min(0)
         if data.guide is None:
             revealed = torch.zeros_like(v0)
         else:
@@ -207,7 +255,7 @@ class ShrunkSolution:
             *level,
             torch.addcmul(data.squares[row] * (row >= 0), k0, v0) / freedom,
             freedom,
-            v0 / self.smoother.tau + _MIN_PSEUDO_RUNS,
+            PSEUDO_RUNS * (k0 + runs) / (1 + runs),
             row,
             pending,
             crowding,
@@ -216,17 +264,21 @@ class ShrunkSolution:
 
     def moments(self, U: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         at = self.predict(U)
-        return at.level, at.level_variance.sqrt(), at.variance, at.variance_sd
+        mean, slope, variance = self._unwarped(at)
+        mean_sd = slope * at.level_variance.sqrt()
+        return mean, mean_sd, variance, variance * at.variance_error
 
     def mean_joint(self, U: Tensor) -> tuple[Tensor, Tensor]:
-        return self.level.joint(U)
+        mean, slope, _ = self._unwarped(self.predict(U))
+        return mean, slope[..., None] * self.level.joint(U)[1] * slope[..., None, :]
 
     def variance_joint(self, U: Tensor) -> tuple[Tensor, Tensor]:
-        at, scaled = self.predict(U), self.level.prior.embed(U)[0]
-        sd = at.variance_sd
-        return at.variance, sd[..., None] * self.gp.nearness(scaled, scaled) * sd[
-            ..., None, :
-        ]
+        (*_, variance, sd), points = self.moments(U), self.level.prior.embed(U)
+        nearness = self.gp.kernel.nearness(points, points)
+        return variance, sd[..., None] * nearness * sd[..., None, :]
+
+    def _unwarped(self, at: RunPrediction) -> tuple[Tensor, Tensor, Tensor]:
+        return unwarped(self.data.warp, at.level, at.variance)
 
     def expecting(self, U: Tensor) -> ShrunkSolution:
         level = self.level.expecting(U, self.predict(U).variance)

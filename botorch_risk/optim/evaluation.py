@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from botorch_risk.core.space import Space
+from botorch_risk.core.tensors import find_rows
 
 # On a CPU, pieces of this size stay in the cache. On a GPU, fewer launches are better.
 _CPU_POINTS, _GPU_POINTS = 512, 32_768
@@ -24,6 +25,25 @@ class Objective:
     def __init__(self, function: Callable[[Tensor], Tensor], space: Space) -> None:
         self._raw, self._polytope = function, space.polytope
         self._size = _CPU_POINTS if space.device.type == "cpu" else _GPU_POINTS
+
+    @classmethod
+    def of_acquisition(
+        cls,
+        acquisition: Callable[[Tensor], Tensor],
+        space: Space,
+        exclude: Tensor | None,
+    ) -> Objective:
+        """That of a function of `n x 1 x d` points; `-inf` at the excluded ones."""
+
+        def function(X: Tensor) -> Tensor:
+            value = acquisition(X[:, None])
+            if exclude is None:
+                return value
+            return torch.where(
+                find_rows(X, exclude, space.bounds) < 0, value, -math.inf
+            )
+
+        return cls(function, space)
 
     def __call__(self, X: Tensor) -> Tensor:
         with torch.no_grad():

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
 from botorch_risk.core.space import Space
-from botorch_risk.core.tensors import find_rows
 from botorch_risk.optim.ascent import STEPS, ascend
 from botorch_risk.optim.evaluation import Objective
 
@@ -50,14 +48,7 @@ def maximize_acquisition(
     """
     usual = _CPU_EFFORT if space.device.type == "cpu" else _GPU_EFFORT
     samples, starts = samples or usual[0], starts or usual[1]
-
-    def function(X: Tensor) -> Tensor:
-        value = acquisition(X[:, None])
-        if exclude is None:
-            return value
-        return torch.where(find_rows(X, exclude, space.bounds) < 0, value, -math.inf)
-
-    objective = Objective(function, space)
+    objective = Objective.of_acquisition(acquisition, space, exclude)
     if space.candidates is not None and len(space.candidates):
         X, value = space.candidates, objective(space.candidates)
     else:

@@ -42,6 +42,15 @@ class Policy(ABC):
     def merit(self, evidence: Evidence, risk: RiskMeasure) -> Tensor:
         """The reporting rule: the visited configuration of highest merit is best."""
 
+    def reportable(
+        self, evidence: Evidence, risk: RiskMeasure, allowed: Tensor
+    ) -> Tensor:
+        """Which of the `allowed` visited configurations to rank; by default all."""
+        return allowed
+
     @abstractmethod
     def estimate(self, evidence: Evidence, risk: RiskMeasure, position: int) -> Tensor:
-        """A visited configuration's mean, variance, score and its 90% interval."""
+        """A visited configuration's mean, variance, score and its 90% interval.
+
+        A variance that was not measured is NaN.
+        """

@@ -7,55 +7,67 @@ from collections.abc import Sequence
 
 import torch
 from scipy.special import stdtrit
+from torch import Tensor
 
 from botorch_risk.core.recommendation import Estimate
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.core.runs import Run
-from botorch_risk.models.scores import cost_of_collapses
 from botorch_risk.policies.evidence import Evidence
+from botorch_risk.policies.figures import cost_of_unseen, cost_of_wider_spread
 
 
 def summarise(
     evidence: Evidence, runs: Sequence[Run], risk: RiskMeasure | None = None
 ) -> Estimate:
-    """Plain statistics of confirming runs, with a jackknife t interval of the score.
+    """Plain statistics of some runs, with a jackknife t interval of the score.
 
-    A few runs seldom show the lower tail, so the interval's bad end also allows that
-    one run in n + 1 falls as far as the search suggests. A failed run counts as what
-    it would in the search.
+    A few runs seldom show the lower tail, so the interval's bad end also allows for
+    a wider spread, or for unseen collapses as deep as the search suggests. A failed run
+    counts as what it would in the search; if no run at all has succeeded, the figures
+    are NaN.
     """
     values, n = [run.value for run in runs], len(runs)
     problem, risk = evidence.problem, risk or evidence.problem.risk
     searched = evidence.log.column("value")[evidence.counted]
-    utilities = problem.utilities(
-        torch.cat([searched, searched.new_tensor(values)]), tame=False
-    )[-n:]
-    score, spread, up, down = (
-        risk.score(utilities),
-        math.nan,
-        math.inf,
-        math.inf,
-    )
-    if n > 1:
-        rests = (torch.cat([utilities[:i], utilities[i + 1 :]]) for i in range(n))
-        scores = utilities.new_tensor([risk.score(rest) for rest in rests])
-        error = float(scores.std(correction=0)) * math.sqrt(n - 1)
-        spread, up = float(utilities.std()), float(stdtrit(n - 1, 0.95)) * error
-        row = evidence.log.find(runs[0].x) if len(runs[0].x) else None
-        depth = utilities.mean() - utilities.min()
-        if row in (visited := evidence.visited.tolist()):
-            depth = evidence.possible_fall(visited.index(row))
-        chance = utilities.new_tensor([1 / (n + 1)])
-        down = math.hypot(
-            up, float(cost_of_collapses(risk, utilities.std(), depth, chance))
-        )
-    low, high = sorted(problem.sign * end for end in (score - down, score + up))
+    outcomes = torch.cat([searched, searched.new_tensor(values)])
+    mean = spread = score = math.nan
+    low, high = -math.inf, math.inf
+    if problem.failure_value is not None or not outcomes.isnan().all():
+        utilities = problem.utilities(outcomes)[-n:]
+        mean, score = float(utilities.mean()), risk.score(utilities)
+        if n > 1:
+            down, up = _margins(utilities, risk, _depth(evidence, runs[0], utilities))
+            spread, low, high = float(utilities.std()), score - down, score + up
+    low, high = sorted(problem.sign * end for end in (low, high))
     return Estimate(
-        mean=problem.sign * float(utilities.mean()),
+        mean=problem.sign * mean,
         std=spread,
         score=problem.sign * score,
         interval=(low, high),
         values=tuple(values),
         seeds=tuple(run.seed for run in runs),
         maximize=problem.maximize,
+        limit=evidence.limit,
     )
+
+
+def _depth(evidence: Evidence, run: Run, utilities: Tensor) -> Tensor:
+    """How far a run might fall: as one of these has, or as the search suggests."""
+    seen = utilities.max() - utilities.min()
+    if not (len(run.x) and evidence.informative):
+        return seen
+    return seen.maximum(evidence.possible_fall(run.x[None].to(seen))[0])
+
+
+def _margins(
+    utilities: Tensor, risk: RiskMeasure, depth: Tensor
+) -> tuple[float, float]:
+    """How far the true score may lie below and above that of two or more runs."""
+    n = len(utilities)
+    rests = (torch.cat([utilities[:i], utilities[i + 1 :]]) for i in range(n))
+    scores = utilities.new_tensor([risk.score(rest) for rest in rests])
+    error = float(scores.std(correction=0)) * math.sqrt(n - 1)
+    up = float(stdtrit(n - 1, 0.95)) * error
+    runs = utilities.new_tensor([n])
+    unseen = cost_of_unseen(risk, utilities.std()[None], depth[None], runs)
+    return math.hypot(up, max(float(unseen), cost_of_wider_spread(utilities, risk))), up

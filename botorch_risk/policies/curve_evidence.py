@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from botorch_risk.core.collapses import tamed
 from botorch_risk.core.curves import Curve
 from botorch_risk.core.log import as_stored
 from botorch_risk.core.tensors import with_column
@@ -73,12 +74,9 @@ class CurveEvidence(Evidence):
     def outcome(self) -> GaussianModel:
         return _AtFullLength(self.curves)
 
-    def _fit_objective(self) -> None:
-        _ = self.curves
-
-    def possible_fall(self, position: int) -> Tensor:
-        mean = self.outcome.mean_joint(self.X[position, None])[0][0]
-        return (mean - self.utilities.min()).clamp_min(0)
+    def possible_fall(self, X: Tensor) -> Tensor:
+        mean = self.outcome.mean_joint(X[:, None])[0][:, 0]
+        return (mean - tamed(self.utilities).min()).relu()
 
     def _as_utilities(self) -> list[Curve]:
         """Higher is better, and a failed run is its stand-in alone, at full length.
@@ -93,5 +91,5 @@ class CurveEvidence(Evidence):
         flat = self._values.new_tensor(
             [as_stored(v) for _, values in runs for v in values]
         )
-        utilities = iter(self.problem.utilities(flat).tolist())
+        utilities = iter(tamed(self.problem.utilities(flat)).tolist())
         return [Curve(steps, list(islice(utilities, len(steps)))) for steps, _ in runs]

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from functools import cached_property
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
+from torch.nn import Module
 
 from botorch_risk.acquisition.feasibility import log_feasibility
 from botorch_risk.core.errors import NoRecommendationError
@@ -22,6 +23,8 @@ from botorch_risk.policies.fits import refit
 from botorch_risk.policies.problem import Problem
 
 T = TypeVar("T")
+# The chance of meeting the outcome constraints from which a configuration is preferred.
+SURE = 0.9
 
 
 class Evidence:
@@ -57,7 +60,7 @@ class Evidence:
         self._configuration, self._values = log.configurations(), log.column("value")
         self._known, self.final = log.column("variance"), log.column("final").bool()
         self.finished, self.version = log.finished, log.version
-        self._predictions: dict[tuple[str, RiskMeasure], Any] = {}
+        self._results: dict[Hashable, Any] = {}
         self.visited = self._having(self.counted).nonzero().flatten()
         self.X = log.X[self.visited]
         self.succeeded = self._having(self.counted & ~self._values.isnan())[
@@ -100,10 +103,9 @@ class Evidence:
     @cached_property
     def model(self) -> HeteroscedasticGP:
         """The model of the objective."""
-        name = "objective" if self.guide is None else "guided"
-        return self.fit(
-            name, self.utilities, self._known, self._values.isnan(), self.guide
-        )
+        name = "level" if self.guide is None else "guided level"
+        runs = self.utilities, self._known, self._values.isnan()
+        return self.fit(name, *runs, self.guide, objective=True)
 
     @property
     def outcome(self) -> GaussianModel:
@@ -116,33 +118,73 @@ class Evidence:
         kind = cost_model_named(self._cost_model)
         return Costs(self.problem, self.log, kind, self.fits)
 
-    def possible_fall(self, position: int) -> Tensor:
-        """How far below its mean a run of a visited configuration might land."""
-        return self.model.scale * self.model.replicates.possible_fall(position)
+    @cached_property
+    def exact(self) -> bool:
+        """Whether every outcome came with a SEM of 0, and no replicates belie that."""
+        reported = self._known[~self._values.isnan()]
+        return bool((reported == 0).all()) and not self.model.replicates.varies.any()
+
+    @property
+    def deterministic(self) -> bool:
+        """Whether replicates are useless."""
+        return self.exact or self.model.replicates.deterministic
+
+    @property
+    def measured(self) -> Tensor:
+        """For which visited configurations the spread has been measured."""
+        return (self.model.replicates.count > 1) | self.deterministic
+
+    @cached_property
+    def floor(self) -> Tensor:
+        """The utility below which the model expects no run."""
+        model = self.model
+        return model.offset + model.scale * model.replicates.floors[1]
+
+    @cached_property
+    def ceiling(self) -> float:
+        """The best utility, if more runs lie on it than on the next; else infinity.
+
+        It takes three runs, of more than one configuration.
+        """
+        if not self.informative:
+            return math.inf
+        utilities = self.utilities[self.counted]
+        values, runs = utilities.unique(return_counts=True)
+        rows = self._configuration[self.counted][utilities == values[-1]]
+        piled = len(values) > 1 and runs[-1] > max(int(runs[-2]), 2)
+        return float(values[-1]) if piled and rows.min() < rows.max() else math.inf
+
+    @property
+    def limit(self) -> float | None:
+        """The `ceiling` as an outcome, if there is one."""
+        return None if self.ceiling == math.inf else self.problem.sign * self.ceiling
+
+    def possible_fall(self, X: Tensor) -> Tensor:
+        """How far below its mean a run at each of `m x d` points might land."""
+        return self.model.possible_fall(X)
 
     @cached_property
     def constraints(self) -> list[HeteroscedasticGP]:
         """The model of each outcome constraint that has been measured."""
         return [
-            self.fit(f"constraint {i}", values)
+            self.fit(f"slack {i}", values)
             for i, values in enumerate(self._constraint_values)
             if not values.isnan().all()
         ]
 
     def moments(self, risk: RiskMeasure) -> Belief:
         """The mean and variance of each visited configuration, for bounds."""
-        return self._once(self.model.belief, self.X, risk)
+        return self.once(("moments", risk), lambda: self.model.belief(self.X, risk))
 
     def scores(self, risk: RiskMeasure) -> ScoreBelief:
         """The posterior of each visited configuration's score."""
-        return self._once(self.model.score_belief, None, risk)
+        return self.once(("scores", risk), lambda: self.model.score_belief(None, risk))
 
-    def _once(
-        self, predict: Callable[..., T], X: Tensor | None, risk: RiskMeasure
-    ) -> T:
-        if (key := (predict.__name__, risk)) not in self._predictions:
-            self._predictions[key] = predict(X, risk)
-        return self._predictions[key]
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """What `compute` gives, which is kept until another run has finished."""
+        if key not in self._results:
+            self._results[key] = compute()
+        return self._results[key]
 
     @cached_property
     def chance_feasible(self) -> Tensor:
@@ -153,12 +195,13 @@ class Evidence:
         """The fits to hand on, which do not depend on what has been looked at."""
         if not self.informative:
             return self._inherited
-        self._fit_objective()
-        _ = self.constraints, self.problem.cost_aware and self.costs
+        self.fitted_models()
         return dict(self.fits)
 
-    def _fit_objective(self) -> None:
-        _ = self.model
+    def fitted_models(self) -> list[Module]:
+        """Every model that a decision may rest on, fitted now if it is not yet."""
+        costs = [self.costs.model] if self.problem.cost_aware else []
+        return [self.outcome, *self.constraints, *costs]
 
     def recommendable(self) -> Tensor:
         """Which visited configurations may be recommended; at least one.
@@ -189,20 +232,12 @@ class Evidence:
         return preferred
 
     def preferred(self, among: Tensor) -> Tensor:
-        """The safest class of some visited configurations; none, if all are infeasible.
+        """Those of some visited configurations that very likely meet the constraints.
 
-        One that has blown up comes last, since the model saw that run tamed.
+        If there are none, it is those that more likely do than not.
         """
-        sound, chance = self._sound, self.chance_feasible
-        for safe in (sound & (chance >= 0.9), sound & (chance >= 0.5)):
-            if (among & safe).any():
-                return among & safe
-        return among & (chance >= 0.5)
-
-    @cached_property
-    def _sound(self) -> Tensor:
-        values = torch.where(self.counted, self._values, math.nan)
-        return ~self._having(self.problem.blown_up(values))[self.visited]
+        sure = among & (self.chance_feasible >= SURE)
+        return sure if sure.any() else among & (self.chance_feasible >= 0.5)
 
     def fit(
         self,
@@ -211,11 +246,12 @@ class Evidence:
         known: Tensor | None = None,
         failed: Tensor | None = None,
         guide: HeteroscedasticGP | None = None,
+        objective: bool = False,
     ) -> HeteroscedasticGP:
         """Model one value for each finished run, skipping NaN.
 
         The hyperparameters start from the last fit of that name, and stay as they
-        are until the data have changed enough.
+        are until the data have changed enough. For an `objective`, high is good.
         """
         space, keep = self.problem.space, ~values.isnan()
         present = self._having(keep)
@@ -227,6 +263,7 @@ class Evidence:
             categorical=space.categorical,
             failed=None if failed is None else failed[keep],
             index=(present.cumsum(0) - 1)[self._configuration[keep]],
+            maximize=True if objective else None,
             guide=guide,
             **self._options,
         )

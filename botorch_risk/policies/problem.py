@@ -7,11 +7,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from botorch_risk.core.collapses import failure_level
 from botorch_risk.core.errors import InputError, check_flag, check_integer, check_number
 from botorch_risk.core.risk import RiskMeasure, check_risk
 from botorch_risk.core.space import Space
-
-_BLOWN_UP = 1e3
 
 
 @dataclass(frozen=True)
@@ -50,40 +49,17 @@ class Problem:
         """Whether runs are chosen with regard to their cost."""
         return self.max_steps is not None or self.seconds is not None
 
-    def utilities(self, values: Tensor, tame: bool = True) -> Tensor:
+    def utilities(self, values: Tensor) -> Tensor:
         """Outcomes turned so that higher is better, with failures (NaN) filled in.
 
-        By default a failure lies as far below the worst outcome as the best lies
-        above it. With `tame`, no blown-up run lies lower than that either, where it
-        would drown every other difference. At least one run must have succeeded.
+        Without a `failure_value`, at least one run must have succeeded.
         """
-        utilities, blown_up = self.sign * values, self.blown_up(values)
-        worst, best = utilities[~utilities.isnan() & ~blown_up].aminmax()
-        bottom = worst - (best - worst if best > worst else worst.abs() + (worst == 0))
-        failure = (
-            bottom if self.failure_value is None else self.sign * self.failure_value
-        )
-        return torch.where(
-            utilities.isnan(),
-            failure,
-            utilities.clamp_min(bottom) if tame else utilities,
-        )
-
-    def blown_up(self, values: Tensor) -> Tensor:
-        """Which outcomes are bad on another scale altogether, as a diverged loss is.
-
-        The usual size comes from the first runs too, so that a search that closes in
-        on a loss of zero does not come to disown its start.
-        """
-        utilities = self.sign * values
-        known = utilities[~utilities.isnan()]
-        if not len(known):
-            return torch.zeros_like(utilities, dtype=torch.bool)
-        usual = torch.stack(
-            [known.max(), -(-known).median(), known[:12].quantile(0.75)]
-        )
-        size = usual.abs().max()
-        return (size > 0) & (utilities < -_BLOWN_UP * size)
+        utilities, failed = self.sign * values, values.isnan()
+        if self.failure_value is not None:
+            return torch.where(failed, self.sign * self.failure_value, utilities)
+        if not failed.any():
+            return utilities
+        return torch.where(failed, failure_level(utilities[~failed]), utilities)
 
 
 def check_settings(risk: object, failure_value: object, seed: object) -> None:

@@ -16,33 +16,29 @@ from botorch_risk.core.errors import InputError, check_integer, check_number
 from botorch_risk.core.log import RunLog
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.core.runs import short_length
+from botorch_risk.core.tuned import OPTIMUM_PERIOD, OVERHEAD
 from botorch_risk.models import CostModel
 from botorch_risk.models.cost import cost_model_named
-from botorch_risk.models.scores import cost_of_collapses
-from botorch_risk.policies.base import Z_90, Policy
-from botorch_risk.policies.evidence import Evidence
+from botorch_risk.policies.base import Policy
+from botorch_risk.policies.evidence import SURE, Evidence
+from botorch_risk.policies.figures import Figures, cautious, figures_of
 from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.screening import ScreenedEvidence
 from botorch_risk.policies.situation import Choice, Situation
-
-# Precision matters little here: the next decision searches again.
-ASCENT_STEPS = 5
-_BEATEN = 8  # In sd of the challenger's score.
-# This share of the leader's cost is added to every cost. Without it, configurations
-# that cost next to nothing would be run without end, however poor they are.
-_OVERHEAD = 0.02
-_RESERVE = 2  # In full runs.
 
 
 @dataclass(frozen=True)
 class Racing(Policy):
     """The default policy. Each run is its own decision.
 
-    The *leader* is the visited configuration with the best score less half its sd,
-    and is the one recommended. It runs whenever it has less than its share of all
-    runs. Otherwise the *challenger* runs: the other point, visited or new, with the
-    highest `LogRiskEI`. A visited challenger gives way to a leader that is less
-    certain, or far ahead.
+    The *leader* is the visited configuration with the best cautious score. After the
+    initial design, the first of these rules that applies gives the next run:
+
+    1. While no replicates have differed, a run that looks like bad luck is repeated.
+    2. The leader runs until it has two runs, and its share of all runs.
+    3. Every fourth run goes to the model's optimum, so that it can be recommended.
+    4. Otherwise the *challenger* runs: the point, visited or new, with the highest
+       `LogRiskEI` over the leader.
 
     With `max_steps` or a budget of seconds, the challenger is chosen by its gain for
     each unit of cost. With `max_steps`, a new one may also run short, and the early
@@ -50,8 +46,9 @@ class Racing(Policy):
     get at most half of all training, which bounds the loss where they mislead.
 
     Args:
-        initial: How many configurations come from a Sobol design, with one run each.
-            With short runs, the first third are at full length and the rest short.
+        initial: How many configurations come from the initial design, with one run
+            each: the centre, then Sobol points drawn towards it. With short runs, the
+            first third are at full length and the rest short.
         leader_share: The share of all runs that the leader must have had. With short
             runs, it needs half that share of all training.
         screen: The length of a short run, as a share of `max_steps`; 1 for none.
@@ -87,147 +84,164 @@ class Racing(Policy):
         )
 
     def choose(self, situation: Situation) -> Choice:
-        evidence, log, risk = situation.evidence, situation.log, situation.risk
-        short = self.initial / 3 <= len(log.X) < self.initial
-        initial = 1 if self._nearly_spent(situation) else self.initial
-        if choice := situation.spread_out(initial, evidence.screen if short else None):
+        if choice := self._initial_design(situation):
             return choice
-        scores, merit = evidence.scores(risk).score, self.merit(evidence, risk)
+        if (leader := self._leader(situation)) is None:
+            return self._challenger(situation, None)
+        return (
+            self._last_run(situation, leader)
+            or self._bad_luck(situation)
+            or self._leaders_due(situation, leader)
+            or self._optimum(situation, leader)
+            or self._challenger(situation, leader)
+        )
+
+    def merit(self, evidence: Evidence, risk: RiskMeasure) -> Tensor:
+        return cautious(evidence.scores(risk), evidence.floor)
+
+    def reportable(
+        self, evidence: Evidence, risk: RiskMeasure, allowed: Tensor
+    ) -> Tensor:
+        """A single run wins only with a score above all runs of the best tested one."""
+        data, merit = evidence.model.replicates, self.merit(evidence, risk)
+        if not (tested := allowed & evidence.measured).any():
+            return allowed
+        best = torch.where(tested, merit, -math.inf).argmax()
+        record = evidence.utilities[evidence.counted][data.index == best].max()
+        return allowed & (tested | (merit > record) | (merit < merit[best]))
+
+    def estimate(self, evidence: Evidence, risk: RiskMeasure, position: int) -> Tensor:
+        figures = vars(_figures(evidence, risk)).values()
+        return torch.stack([figure[position] for figure in figures])
+
+    def _initial_design(self, situation: Situation) -> Choice | None:
+        """It ends early if the budget would not pay for two runs of its best."""
+        evidence, size = situation.evidence, self.initial
+        if situation.budget < math.inf and len(evidence.X) >= size / 3:
+            costs = evidence.costs.expected(evidence.X, [evidence.problem.full_length])
+            size = 1 if situation.budget < 2 * float(costs.median()) else size
+        short = self.initial / 3 <= len(situation.log.X) < self.initial
+        return situation.spread_out(
+            size, evidence.screen if short else None, central=True
+        )
+
+    def _leader(self, situation: Situation) -> int | None:
+        """Its position among the visited; None if none of them could be recommended."""
+        evidence = situation.evidence
         usable = situation.runnable[evidence.visited] & evidence.succeeded
         if not (eligible := evidence.preferred(usable)).any():
-            x, steps, _ = self._challenger(situation, scores.argmin(), None)
-            return Choice(x, "no leader", steps)
-        position = torch.where(eligible, merit, -math.inf).argmax()
-        leader = Choice(evidence.X[position], "leader")
-        row = int(evidence.visited[position])
-        if not situation.affords(leader.x[None]):
-            return leader  # This ends the study: a race needs the leader to run too.
-        choice = self._test_for_noise(situation, row)
-        if choice and situation.affords(choice.x[None]):
-            return choice
-        deterministic = evidence.model.replicates.deterministic
-        share = self.leader_share / (1 if evidence.screen is None else 2)
-        if log.count(row) < share * sum(self._training(log)) and not deterministic:
-            return leader
-        barred = [leader.x[None]]
-        if deterministic:
-            barred += [evidence.X, log.X[log.pending_rows]]
-        # Whether a short run deserves a full one shows only when it has ended.
-        barred.append(log.X[[log.pending[key] for key in log.short]])
-        x, steps, value = self._challenger(situation, position, torch.cat(barred))
-        if value == -math.inf:
-            return leader
-        if (known := log.find(x)) is None:
-            return Choice(x, "new", steps)
-        if log.screened[known] and not log.count(known):
-            return Choice(x, "promoted")
-        pair = situation.model.score_belief(torch.stack([leader.x, x]), risk)
-        beaten = pair.score[0] - pair.score[1] > _BEATEN * pair.sd[1]
-        return leader if beaten or pair.sd[0] > pair.sd[1] else Choice(x, "challenger")
+            return None
+        merit = self.merit(evidence, situation.risk)
+        return int(torch.where(eligible, merit, -math.inf).argmax())
 
-    def _nearly_spent(self, situation: Situation) -> bool:
-        """Whether what is left had better go on the best so far than on the design."""
-        evidence = situation.evidence
-        if situation.budget == math.inf or len(evidence.X) < self.initial / 3:
-            return False
-        costs = evidence.costs.expected(evidence.X, [evidence.problem.full_length])
-        return situation.budget < _RESERVE * float(costs.median())
+    def _last_run(self, situation: Situation, leader: int) -> Choice | None:
+        """A leader that no longer fits the budget ends the study: a race needs it."""
+        x = situation.evidence.X[leader]
+        return None if situation.affords(x[None]) else Choice(x, "leader")
+
+    def _bad_luck(self, situation: Situation) -> Choice | None:
+        """While replicates agree, the single run furthest below its prediction.
+
+        They may agree because they hit a ceiling, or because collapses are rare. These
+        repeats grow with the logarithm of the runs, but a run that falls short by more
+        than the sd of all outcomes is repeated at once.
+        """
+        evidence, log = situation.evidence, situation.log
+        data = evidence.model.replicates
+        if data.varies.any() or not (data.count > 1).any() or evidence.exact:
+            return None
+        waiting = evidence.visited.new_tensor(log.pending_rows)
+        repeated = (data.count > 1) | torch.isin(evidence.visited, waiting)
+        shortfall = -evidence.model.residuals()
+        suspect = ~repeated & situation.runnable[evidence.visited]
+        suspect &= situation.affords(evidence.X)[:, 0]
+        if repeated.sum() >= math.log2(len(data.y)) - 1:
+            suspect &= shortfall > 1
+        if not suspect.any():
+            return None
+        position = torch.where(suspect, shortfall, -math.inf).argmax()
+        return Choice(evidence.X[position], "bad luck")
+
+    def _leaders_due(self, situation: Situation, leader: int) -> Choice | None:
+        evidence, log = situation.evidence, situation.log
+        share = self.leader_share / (1 if evidence.screen is None else 2)
+        due = max(2, share * sum(self._training(log)))
+        if evidence.deterministic or log.count(int(evidence.visited[leader])) >= due:
+            return None
+        return Choice(evidence.X[leader], "leader")
+
+    def _optimum(self, situation: Situation, leader: int) -> Choice | None:
+        """The new, likely feasible point of the best score, if it beats the leader."""
+        evidence, log, risk = situation.evidence, situation.log, situation.risk
+        if log.asked % OPTIMUM_PERIOD:
+            return None
+
+        def score_at(X: Tensor) -> Tensor:
+            X = X.squeeze(-2)
+            feasible = log_feasibility(evidence.constraints, X) >= math.log(SURE)
+            allowed = feasible & situation.affords(X)[:, 0]
+            score = evidence.model.score_belief(X, risk).score
+            return torch.where(allowed, score, -math.inf)
+
+        scores = evidence.scores(risk).score
+        barred = torch.cat([evidence.X, log.X[log.pending_rows]])
+        x, score = situation.search(score_at, scores, barred, scores, local=True)
+        return Choice(x, "optimum") if score > scores[leader] else None
+
+    def _challenger(self, situation: Situation, leader: int | None) -> Choice:
+        """The best run against the leader; without one, against the worst score."""
+        evidence, log = situation.evidence, situation.log
+        scores = evidence.scores(situation.risk)
+        rival = int(scores.score.argmin()) if leader is None else leader
+        improvement = self._improvement(situation, rival)
+        at_most = improvement.at(scores) + evidence.chance_feasible.log()
+        if isinstance(improvement, LogRiskEIPerCost):
+            at_most = improvement.per_cost(evidence.X, at_most[:, None])[:, 0]
+        # Whether a short run deserves a full one shows only when it has ended.
+        barred = log.X[[log.pending[number] for number in log.short]]
+        if evidence.deterministic:
+            barred = torch.cat([evidence.X, log.X[log.pending_rows]])
+        x, value = situation.search(
+            lambda X: improvement(X) + log_feasibility(evidence.constraints, X[:, 0]),
+            self.merit(evidence, situation.risk),
+            barred,
+            at_most,
+            local=True,
+        )
+        if value == -math.inf and leader is not None:
+            x = evidence.X[leader]
+        if (row := log.find(x)) is None:
+            short = (
+                isinstance(improvement, LogRiskEIPerCost)
+                and improvement.by_length(x).argmax()
+            )
+            return Choice(x, "new", evidence.screen if short else None)
+        if log.screened[row] and not log.count(row):
+            return Choice(x, "promoted")
+        leads = leader is not None and row == evidence.visited[leader]
+        return Choice(x, "leader" if leads else "challenger")
+
+    def _improvement(self, situation: Situation, rival: int) -> LogRiskEI:
+        """The acquisition over a visited configuration; per cost, if that counts."""
+        evidence, risk = situation.evidence, situation.risk
+        score, problem = evidence.scores(risk).score[rival], evidence.problem
+        if not problem.cost_aware:
+            return LogRiskEI(situation.model, score, risk)
+        costs, lengths = evidence.costs, [problem.full_length]
+        overhead = OVERHEAD * float(costs.expected(evidence.X[rival], lengths))
+        full, short = self._training(situation.log)
+        if evidence.screen is not None and short < full:
+            lengths.append(evidence.screen)
+        cost = EffectiveCost(costs.model, self.beta, overhead)
+        return LogRiskEIPerCost(
+            situation.model, cost, score, tuple(lengths), risk, budget=situation.budget
+        )
 
     def _training(self, log: RunLog) -> tuple[float, float]:
         """The training begun in full runs and in short ones, counted in full runs."""
         short = int(log.column("reached").isfinite().sum()) + len(log.short)
         return log.finished + len(log.pending) - short, self.screen * short
 
-    def merit(self, evidence: Evidence, risk: RiskMeasure) -> Tensor:
-        belief = evidence.scores(risk)
-        return belief.score - belief.sd / 2
 
-    def estimate(self, evidence: Evidence, risk: RiskMeasure, position: int) -> Tensor:
-        """The posterior, lowered and widened for a collapse that is not yet seen.
-
-        A leader leads because its runs have been good so far: that is the winner's
-        curse. So we allow that it collapses, by `Replicates.possible_fall`, with
-        a chance that falls with its runs. The score allows for a likely chance and the
-        interval for a high one, never below the 1 / (n + 1) of a run being the worst
-        so far. The other constants are calibrated on RL tables.
-        """
-        belief = evidence.scores(risk)
-        data, scale = evidence.model.replicates, evidence.model.scale
-        n, mean = data.count[position], belief.mean[position]
-        variance = belief.variance[position]
-        seen = scale * data.deepest_fall()
-        depth = evidence.possible_fall(position)
-        early = (12 / (n + 1).square()).clamp_max(0.5)
-        chance = torch.stack([early / 5, early.maximum(1 / (n + 1))])
-        likely, possible = cost_of_collapses(risk, variance.sqrt(), depth, chance)
-        error = belief.sd[position].square() + 0.75 * variance / (n + 1)
-        margin = Z_90 * error.sqrt()
-        score = belief.score[position].minimum(mean)
-        low, high = score - margin.hypot(possible), score + margin
-        # The model's variance knows only of falls that have been seen.
-        variance = variance + chance[0] * (depth - seen).clamp_min(0).square()
-        return torch.stack([mean, variance, score - likely, low, high])
-
-    def _challenger(
-        self, situation: Situation, rival: Tensor, barred: Tensor | None
-    ) -> tuple[Tensor, int | None, Tensor]:
-        """The best run against a visited configuration: where, how long, its value."""
-        evidence, risk = situation.evidence, situation.risk
-        score, problem = evidence.scores(risk).score[rival], evidence.problem
-        improvement = LogRiskEI(situation.model, score, risk)
-        ceiling = improvement.at(evidence.scores(risk)) + evidence.chance_feasible.log()
-        if problem.cost_aware:
-            costs, lengths = evidence.costs, [problem.full_length]
-            overhead = _OVERHEAD * float(costs.expected(evidence.X[rival], lengths))
-            full, short = self._training(situation.log)
-            if evidence.screen is not None and short < full:
-                lengths.append(evidence.screen)
-            improvement = LogRiskEIPerCost(
-                situation.model,
-                EffectiveCost(costs.model, self.beta, overhead),
-                score,
-                tuple(lengths),
-                risk,
-                budget=situation.budget,
-            )
-            ceiling = improvement.per_cost(evidence.X, ceiling[:, None])[:, 0]
-        constraints = evidence.constraints
-        x, value = situation.search(
-            lambda X: improvement(X) + log_feasibility(constraints, X.squeeze(-2)),
-            self.merit(evidence, risk),
-            barred,
-            ceiling,
-            steps=ASCENT_STEPS,
-        )
-        if (
-            isinstance(improvement, LogRiskEIPerCost)
-            and improvement.by_length(x).argmax()
-        ):
-            return x, evidence.screen, value
-        return x, None, value
-
-    def _test_for_noise(self, situation: Situation, leader: int) -> Choice | None:
-        """While all replicates agree, repeat the runs that look most like bad luck.
-
-        The leader's runs may agree because they hit a ceiling, and others' because
-        collapses are rare. The tests grow with the logarithm of the runs, and any run
-        far below its prediction is tested at once.
-        """
-        evidence, log = situation.evidence, situation.log
-        data = evidence.model.replicates
-        suspicious = data.deterministic or len(log.results[leader]) > 1
-        if data.varies.any() or not suspicious:
-            return None
-        counts = data.count.new_tensor(
-            [log.count(row) for row in evidence.visited.tolist()]
-        )
-        tested, surprise = counts > 1, evidence.model.surprise()
-        untested = ~tested & situation.runnable[evidence.visited]
-        if (untested & data.middling).any() and not (tested & data.middling).any():
-            untested &= data.middling
-        elif tested.sum() >= math.log2(len(data.y)) - 1:
-            untested &= surprise < -3
-        if not untested.any():
-            return None
-        position = torch.where(untested, surprise, math.inf).argmin()
-        return Choice(evidence.X[position], "noise test")
+def _figures(evidence: Evidence, risk: RiskMeasure) -> Figures:
+    return evidence.once(("figures", risk), lambda: figures_of(evidence, risk))

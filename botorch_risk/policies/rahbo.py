@@ -178,7 +178,7 @@ class ERAHBO(_RoundPolicy):
             return False
         evidence = situation.evidence
         feasible, this = evidence.chance_feasible >= 0.5, evidence.visited == row
-        if evidence.model.replicates.deterministic or not (feasible & this).any():
+        if evidence.deterministic or not (feasible & this).any():
             return False
         z = math.sqrt(self.stop_beta_at(number))
         others = evidence.moments(situation.risk).bound(-z)[feasible & ~this]

@@ -14,10 +14,6 @@ from botorch_risk.core.runs import ROUNDING, Run
 from botorch_risk.models import HeteroscedasticGP
 from botorch_risk.policies.evidence import Evidence
 
-# The nearest third of the runs, and at least this many, are a configuration's
-# neighbours. If this share of them fail, it may fall all the way to a failure too.
-_NEARBY, _COMMON = 8, 0.1
-
 
 class ScreenedEvidence(Evidence):
     """Also models each run's value after `screen` steps, where short runs end."""
@@ -45,28 +41,15 @@ class ScreenedEvidence(Evidence):
         """The model of the early values, once they differ."""
         if self._early is None:
             return None
-        return self.fit("early", *self._early)
+        return self.fit("early level", self._early, objective=True)
 
     @cached_property
     def informative(self) -> bool:
         return bool(self.succeeded.any()) and (self.varied or self._early is not None)
 
-    def possible_fall(self, position: int) -> Tensor:
-        """Also towards a failure, as far as short runs nearby fail now and then."""
-        fall = super().possible_fall(position)
-        if torch.equal(self.counted, self.final):
-            return fall
-        x, values = self.X[position, None], self._values[self.counted]
-        runs = self.log.X[self._configuration]
-        distance = ((runs - x) / self.problem.space.width).norm(dim=-1)
-        nearby = distance.argsort(stable=True)[: max(_NEARBY, len(runs) // 3)]
-        share = (self._values[nearby].isnan().double().mean() / _COMMON).clamp_max(1)
-        failure = self.problem.utilities(torch.cat([values, values[:1] * math.nan]))[-1]
-        return fall.maximum(share * (self.model.mean_joint(x)[0][0] - failure))
-
     @cached_property
-    def _early(self) -> tuple[Tensor, None, Tensor] | None:
-        """The early gain of each run (NaN if unknown), and which runs failed early."""
+    def _early(self) -> Tensor | None:
+        """The early utility of each run (NaN if unknown), once they differ."""
         values = self.log.column(("early", self.screen), self._at_screen)
         failed = values.isnan() & self._values.isnan()
         known = ~values.isnan() | failed
@@ -74,11 +57,7 @@ class ScreenedEvidence(Evidence):
             return None
         utilities = torch.full_like(values, math.nan)
         utilities[known] = self.problem.utilities(values[known])
-        return (
-            (utilities, None, failed)
-            if utilities[known].min() < utilities[known].max()
-            else None
-        )
+        return utilities if utilities[known].min() < utilities[known].max() else None
 
     def _at_screen(self, run: Run) -> float:
         """The last value up to the screening length, unless it is far short of that."""

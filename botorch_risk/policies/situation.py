@@ -15,6 +15,7 @@ from botorch_risk.core.space import Space
 from botorch_risk.core.tensors import find_rows
 from botorch_risk.models import HeteroscedasticGP
 from botorch_risk.optim import maximize_acquisition
+from botorch_risk.optim.local import maximize_locally
 from botorch_risk.policies.evidence import Evidence
 
 _NEAR_LEADERS, _SHORTLIST = 4, 32
@@ -88,17 +89,24 @@ class Situation:
             self.evidence.costs.expected(X, [t or full for t in steps]) <= self.budget
         )
 
-    def spread_out(self, initial: int, steps: int | None = None) -> Choice | None:
+    def spread_out(
+        self, initial: int, steps: int | None = None, central: bool = False
+    ) -> Choice | None:
         """The next point of the study's Sobol design, while no model can choose.
 
         That is until `initial` configurations have been chosen and the runs differ.
         In a space with no new point left, it is the one with the fewest runs.
-        New points run for `steps`.
+        New points run for `steps`. A `central` design begins at the centre, and its
+        first `initial` points are denser there.
         """
         space, log, informed = self.space, self.log, self.evidence.informative
         if informed and len(log.X) >= initial:
             return None
         design = space.sample(2 * len(log.X) + 32, self.evidence.problem.seed)
+        if central and space.candidates is None:
+            design = torch.cat(
+                [_drawn_in(design[: initial - 1], space), design[initial - 1 :]]
+            )
         if self.budget < math.inf:
             options = torch.cat([design, log.X[self.runnable]])
             if (affordable := self.affords(options)[:, 0]).any():
@@ -116,7 +124,8 @@ class Situation:
         acquisition: Callable[[Tensor], Tensor],
         promise: Tensor,
         exclude: Tensor | None = None,
-        ceiling: Tensor | None = None,
+        at_most: Tensor | None = None,
+        local: bool = False,
         **effort: int,
     ) -> tuple[Tensor, Tensor]:
         """The best point, visited or new, and its value.
@@ -126,8 +135,9 @@ class Situation:
             promise: A value for each visited configuration. The search looks more
                 closely around the highest.
             exclude: `m x d` points that may not be chosen.
-            ceiling: For each visited configuration, its value if no run were pending.
+            at_most: For each visited configuration, its value if no run were pending.
                 With this, only the highest few are evaluated again.
+            local: Whether only to sample, mostly around those, and not to climb.
             **effort: The sizes that `maximize_acquisition` takes.
         """
         leaders = promise.argsort(descending=True, stable=True)[:_NEAR_LEADERS]
@@ -135,15 +145,18 @@ class Situation:
         if exclude is not None:
             barred = torch.cat([barred, exclude])
         include = self.runnable
-        if ceiling is not None:
+        if at_most is not None:
             visited, keep = (
                 self.evidence.visited,
                 _SHORTLIST + len(self.log.pending),
             )
-            ceiling = torch.where(include[visited], ceiling, -math.inf)
-            poor = visited[ceiling.argsort(descending=True, stable=True)[keep:]]
+            at_most = torch.where(include[visited], at_most, -math.inf)
+            poor = visited[at_most.argsort(descending=True, stable=True)[keep:]]
             include = include.index_fill(0, poor, False)
-        return maximize_acquisition(
+        maximize: Callable[..., tuple[Tensor, Tensor]] = (
+            maximize_locally if local else maximize_acquisition
+        )
+        return maximize(
             acquisition,
             self.space,
             self.seed,
@@ -152,3 +165,13 @@ class Situation:
             exclude=barred if len(barred) else None,
             **effort,
         )
+
+
+def _drawn_in(X: Tensor, space: Space) -> Tensor:
+    """The centre, then even points with each numeric input made triangular."""
+    t = 2 * space.unit(X) - 1
+    U = (1 + t.sign() * (1 - (1 - t.abs()).relu().sqrt())) / 2
+    inner = space.bounds[0] + U * space.width
+    inner[:, space.categorical] = X[:, space.categorical]
+    inner = space.repair(torch.cat([space.rest[None], inner]))
+    return inner[space.polytope.contains(inner)]

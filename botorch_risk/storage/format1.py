@@ -103,7 +103,7 @@ def _run(
         spec_in(metadata, properties) or UNKNOWN,
         number=number,
         parameters=json.loads(parameters),
-        variance=sem**2,
+        variance=sem**2 or None,
         cutoffs={cause: notes[cause] for cause in _CUTOFFS if cause in notes},
         state=state_in(metadata),
     )

@@ -15,8 +15,8 @@ from botorch_risk.policies.base import Z_90
 from botorch_risk.verdicts.comparison import margins
 
 _LEADERS, _DRAWS = 6, 4000
-# The share of each leader's margins that doubling turns into a change of its score. With
-# it, the expected gain matches the true one on the benchmarks' tuning learners.
+# The share of each leader's margins that doubling turns into a change of its score.
+# With it, the expected gain matches the true one on the benchmarks' tuning learners.
 _REVEALED = 0.5
 # It says stop when the chance of gaining the tolerance is below this.
 _UNLIKELY = 0.1

@@ -8,6 +8,7 @@ from scipy import stats
 from botorch_risk import CVaR, MeanDownside, MeanVariance
 from botorch_risk.acquisition import LogRiskEI
 from botorch_risk.acquisition.log_ei import log_improvement
+from botorch_risk.core.tuned import DOUBT
 from test.helpers import SINE_BOUNDS, column, sine_model
 
 X = column(0.11, 0.27, 0.8, 1.3)[:, None]
@@ -21,14 +22,11 @@ def model():
 @pytest.mark.parametrize("maximize", [True, False])
 def test_values_follow_the_formula(model, maximize):
     belief = model.score_belief(X[:, 0], MeanDownside(1.0), maximize)
-    gain = belief.score.numpy() - 0.5
-
-    def improvement(width):
-        sd = width * belief.sd.numpy()
-        return gain * stats.norm.cdf(gain / sd) + sd * stats.norm.pdf(gain / sd)
-
-    rho = belief.learnable.numpy()
-    expected = np.sqrt(rho) * (improvement(2 / 3) + rho**2 / 100 * improvement(4))
+    sign = 1 if maximize else -1
+    lead = belief.warped.numpy() - float((0.5 - sign * model.offset) / model.scale)
+    sd = DOUBT * belief.warped_sd.numpy()
+    improvement = lead * stats.norm.cdf(lead / sd) + sd * stats.norm.pdf(lead / sd)
+    expected = belief.learnable.numpy() * improvement
     actual = LogRiskEI(model, 0.5, maximize=maximize)(X)
     assert actual.tolist() == pytest.approx(np.log(expected), rel=1e-6)
 

@@ -68,9 +68,9 @@ def test_each_parameter_has_a_panel_with_the_runs_that_set_it():
 @pytest.mark.parametrize("policy", [None, BOIL("LeastSquaresCost")])
 def test_progress_ends_on_the_recommendation_and_no_card_changes_it(policy):
     CostAwareNode(100, policy=policy).plug_into(client := new_client())
-    asked, best = drive(client, 14), recommend(client)
+    asked, best = drive(client, 20), recommend(client)
     last = table(client, RecommendationPlot()).iloc[-1]
-    assert (last.runs, last.score, last.low) == (14, best.score, best.interval[0])
+    assert (last.runs, last.score, last.low) == (20, best.score, best.interval[0])
     assert last.seconds == pytest.approx(sum((1 + x) * t / 100 for x, t, _ in asked))
     ends = table(client, LearningCurvesPlot()).groupby("trial").step.max()
     assert list(ends) == [steps for _, steps, _ in asked]

@@ -22,7 +22,7 @@ def test_the_best_is_never_the_lucky_seed(kind):
     assert (parameters, index, name) == ({"x": 0.2}, 0, "0_0")
     mean, sem = client.predict([parameters])[0]["y"]
     assert outcome["y"] == pytest.approx((mean, sem**2))
-    assert mean == pytest.approx(recommend(client).mean)
+    assert recommend(client).mean < mean == pytest.approx(450, abs=5)
     attach(client, {1.8: [499]})
     assert client.get_best_parameterization()[0] == {"x": 0.2}
 

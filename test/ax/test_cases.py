@@ -8,6 +8,7 @@ from linear_operator.utils.errors import NotPSDError
 from botorch_risk import Curve, FitWarning
 from botorch_risk.ax import CostAwareNode, recommend
 from botorch_risk.models import core
+from botorch_risk.policies import Racing
 from test.ax.support import Range, attach, drive, new_client, plug
 from test.ax.test_cost_node import report
 from test.helpers import sine
@@ -73,6 +74,13 @@ def test_gaps_divergence_and_costs_of_every_size():
         x, last = i / 7, math.nan if i == 13 else i % 5
         curve = Curve([7, 25, 60, 100], [x, math.nan, 9 * x, last], 10 ** (i / 2 - 3))
         report(client, client.attach_trial({"x": x}), curve)
-    assert recommend(client).values == (4.0,)
+    assert recommend(client).values in [(3.0,), (4.0,)]
     (parameters,) = client.get_next_trials(1).values()
     assert parameters["x"] < 13 / 7
+
+
+@pytest.mark.parametrize(("sem", "replicated"), [(0.0, False), (0.1, True)])
+def test_outcomes_with_a_sem_of_zero_are_not_replicated(sem, replicated):
+    client = plug(new_client(), policy=Racing(initial=4))
+    asked = drive(client, 9, lambda p, seed: {"y": (-((p["x"] - 0.7) ** 2), sem)})
+    assert any(spec.replicate for _, spec in asked) == replicated

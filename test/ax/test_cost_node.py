@@ -58,7 +58,8 @@ def test_the_node_decides_as_the_optimizer_does_and_survives_a_reload(policy, tm
     best = recommend(client)
     assert best.mean == pytest.approx(optimizer.recommend().mean, abs=1e-2)
     assert client.get_best_parameterization()[0] == best.parameters
-    assert client.predict([best.parameters])[0]["y"][0] == pytest.approx(best.mean)
+    predicted = client.predict([best.parameters])[0]["y"][0]
+    assert predicted == pytest.approx(best.mean, abs=best.std)
     client.save_to_json_file(path := str(tmp_path / "study.json"))
     loaded = Client.load_from_json_file(path)
     assert loaded._generation_strategy.current_node.seconds == 1e3

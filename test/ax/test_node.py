@@ -287,7 +287,7 @@ def test_ax_client():
     best = recommend(client)
     assert client.get_best_parameters()[0] == best.parameters
     predicted = client.get_model_predictions()[best.trials[0]]["y"][0]
-    assert predicted == pytest.approx(best.mean)
+    assert best.mean < predicted < best.mean + best.std
     restored = AxClient.from_json_snapshot(client.to_json_snapshot())
     assert restored.get_next_trial() == client.get_next_trial()
 

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -28,6 +29,12 @@ def test_the_chance_falls_with_the_target_and_mirrors(values, target, rise):
     down = estimate([-value for value in values], -1.0, 2.0, maximize=False)
     assert 0 < up.chance(target + rise) <= up.chance(target) < 1
     assert down.chance(-target) == up.chance(target)
+
+
+def test_an_unknown_spread_is_printed_so_and_still_gives_a_chance():
+    one = replace(estimate([5.0], 5.0, math.nan), interval=(0.0, 8.0))
+    assert "Spread (sd)    unknown" in str(one)
+    assert 0 < one.chance(9) < one.chance(6) < one.chance(1) < 1
 
 
 def test_a_long_list_of_runs_is_cut_short():

@@ -138,7 +138,7 @@ def test_a_guided_gp_is_co_kriging(device):
     n, both = len(data.U), torch.cat([2 * data.U, new])
     mean, covariance = early.mean_joint(both)
     slope = model.form.gp.log_slope.exp() / early.scale
-    prior = slope * (mean - mean[:n].mean())
+    prior = slope * (mean - mean[:n].mean()) + model.form.gp.mean(both / 2)
     K = slope**2 * covariance + model.form.gp.prior().kernel(both / 2)
     gain = torch.linalg.solve(
         K[:n, :n] + model._solution.level.noise.diag(), K[:n, n:]

@@ -16,6 +16,7 @@ from botorch_risk.optim import (
     gen_candidates_batched,
     maximize_acquisition,
 )
+from botorch_risk.optim.local import maximize_locally
 from test.helpers import SINE_BOUNDS, sine_model, sine_runs
 
 
@@ -133,3 +134,22 @@ def test_optimize_acqfs_constraints_and_fixed_features_hold(device):
     torch.testing.assert_close(
         X, X.new_tensor([[0.5, 0.5, 0.25, 0.125]] * 2), atol=0.02, rtol=0
     )
+
+
+def test_sampling_reaches_a_nearby_peak_and_another_label():
+    space = Space([[0, 0, 0], [1, 1, 4]], categorical=[2])
+    x = torch.tensor([[0.5, 0.5, 0.0]], dtype=torch.float64)
+    for seed in range(3):
+        x = maximize_locally(bowl(0.3, 1.2, 3), space, seed, near=x, include=x)[0][None]
+    assert x[0].tolist() == pytest.approx([0.3, 1, 3], abs=0.01)
+
+
+def test_sampling_keeps_to_constraints_and_avoids_what_is_excluded():
+    space = Space(
+        [[0, 0], [3, 3]],
+        steps={0: 1, 1: 1},
+        inequality_constraints=[([0, 1], [-1.0, -1.0], -4.0)],
+    )
+    x = torch.tensor([[2.0, 2.0]], dtype=torch.float64)
+    found, _ = maximize_locally(bowl(3, 2.9), space, 0, near=x, include=x, exclude=x)
+    assert found.tolist() == [3, 1]

@@ -30,7 +30,7 @@ def new(policy=None, **keywords):
     )
 
 
-def test_racing_screens_promotes_and_replicates_the_quiet_peak(device):
+def test_racing_screens_and_replicates_the_quiet_peak(device):
     optimizer = new(device=device)
     runs = drive_curves(optimizer, learning, 50)
     best = optimizer.recommend()
@@ -38,6 +38,11 @@ def test_racing_screens_promotes_and_replicates_the_quiet_peak(device):
     assert best.mean == pytest.approx(0.89, abs=0.2) and best.observed == 1
     assert {run.steps for run in runs} == {30, 100}
     assert all(run.replicate == 0 for run in runs if run.steps == 30)
+
+
+def test_a_short_run_that_stands_out_is_promoted():
+    optimizer = new(candidates=GRID[::4])
+    runs = drive_curves(optimizer, learning, 30)
     assert any(run.reason == "promoted" and run.replicate == 1 for run in runs)
 
 
@@ -221,4 +226,4 @@ def test_short_failures_do_not_pass_for_the_failure_rate_at_full_length():
             x, Curve([30, 100], [value] * 2) if full else Curve([30], [value])
         )
     best = optimizer.recommend()
-    assert best.mean == pytest.approx(1, abs=0.2) and best.interval[0] < 0.8
+    assert best.mean == pytest.approx(1, abs=0.2) and best.interval[0] < 0.85

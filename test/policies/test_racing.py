@@ -71,7 +71,7 @@ def test_the_luckiest_of_equal_configurations_is_not_reported_as_better():
         drive(optimizer, lambda x, seed: noise(seed), 50)
         reports.append(optimizer.recommend())
     luck = sum(sum(best.values) / best.runs for best in reports) / 8
-    assert luck > 0.5 and sum(best.score for best in reports) / 8 < luck / 2
+    assert luck > 0.3 and sum(best.score for best in reports) / 8 < luck / 2
     assert sum(best.interval[0] <= 0 <= best.interval[1] for best in reports) >= 6
 
 

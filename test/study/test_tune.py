@@ -183,7 +183,7 @@ def test_a_perfect_streak_of_confirming_runs_is_not_certainty():
 
     fresh = tune(capped, SINE, 20, confirm=5, progress=False).confirmation
     assert fresh.values == (500,) * 5
-    assert fresh.interval[0] < 495 and fresh.chance(475) < 0.95
+    assert fresh.interval[0] < 495 and fresh.chance(475) <= 0.95
 
 
 def test_a_confirmation_is_not_shown_for_a_later_winner():

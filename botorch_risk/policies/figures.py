@@ -1,0 +1,102 @@
+"""What Racing states of each visited configuration, from the belief it ranks by."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import torch
+from scipy.special import chdtri, ndtri, stdtrit
+from torch import Tensor
+
+from botorch_risk.core.collapses import tamed
+from botorch_risk.core.risk import RiskMeasure
+from botorch_risk.core.tuned import CAUTION
+from botorch_risk.models import ScoreBelief
+from botorch_risk.models.scores import cost_of_collapses
+from botorch_risk.policies.evidence import Evidence
+
+_SIGNIFICANT = float(ndtri(0.99))
+
+
+@dataclass(frozen=True)
+class Figures:
+    """Utilities, one for each visited configuration; see `Estimate`."""
+
+    mean: Tensor
+    variance: Tensor
+    score: Tensor
+    low: Tensor
+    high: Tensor
+
+
+def cautious(belief: ScoreBelief, floor: Tensor) -> Tensor:
+    """The score less `CAUTION` sd, which fades so as not to cross the `floor`.
+
+    A configuration that sometimes leaves the floor is no worse than one that stays.
+    """
+    room, margin = belief.score - floor, CAUTION * belief.sd
+    faded = room * -torch.expm1(-margin / room.maximum(1e-3 * margin))
+    return belief.score - torch.where(room > 0, faded, margin)
+
+
+def cost_of_unseen(
+    risk: RiskMeasure, sd: Tensor, depth: Tensor, runs: Tensor, among: int = 1
+) -> Tensor:
+    """What the score may lose to collapses that so many `runs` could have missed.
+
+    The next run is worse than all of n with odds of 1 to n. The luckiest `among` many
+    configurations has had a streak that is longer by the logarithm of their number.
+    """
+    luck = max(1.0, math.log(among))
+    return cost_of_collapses(risk, sd, depth, luck / (runs + luck))
+
+
+def cost_of_wider_spread(utilities: Tensor, risk: RiskMeasure) -> float:
+    """What the score of two or more runs loses if their spread is at its 95% bound."""
+    n = len(utilities)
+    wider = utilities.mean().lerp(utilities, math.sqrt(n / chdtri(n - 1, 0.95)))
+    return risk.score(utilities) - risk.score(wider)
+
+
+def _if_all_are_equal(utilities: Tensor, risk: RiskMeasure) -> float:
+    """A 95% lower bound of the score, if all runs came from one distribution."""
+    if (n := len(utilities)) < 2:
+        return -math.inf
+    error = stdtrit(n - 1, 0.95) * float(utilities.std()) / math.sqrt(n)
+    return risk.score(utilities) - math.hypot(
+        error, cost_of_wider_spread(utilities, risk)
+    )
+
+
+def figures_of(evidence: Evidence, risk: RiskMeasure) -> Figures:
+    """The cautious score, with the mean and spread that go with it, and its interval.
+
+    The interval is Student's, since the variance is estimated too. Its bad end also
+    allows for unseen collapses: a leader leads because its runs have been good so far.
+    And until the model predicts runs that it has not seen, the lead may be noise alone.
+    """
+    belief, data = evidence.scores(risk), evidence.model.replicates
+    score = cautious(belief, evidence.floor).clamp_max(evidence.ceiling)
+    sd = belief.variance.sqrt()
+    # Under some measures, most of the caution is for the spread and not for the mean.
+    mean = belief.mean - (belief.score - score).minimum(
+        CAUTION * sd / data.count.sqrt()
+    )
+    freedom = belief.freedom.clamp_max(len(data.y) - 1)
+    quantile = freedom.new_tensor(stdtrit(freedom.cpu().numpy(), 0.95))
+    margin = quantile.nan_to_num(torch.inf) * belief.sd
+    depth = evidence.possible_fall(evidence.X) * (not evidence.deterministic)
+    unseen = cost_of_unseen(risk, sd, depth, data.count, len(data.U))
+    low = (belief.score - margin.hypot(unseen)).minimum(score)
+    if not evidence.deterministic and evidence.model.skill() < _SIGNIFICANT:
+        low = low.clamp_max(
+            _if_all_are_equal(tamed(evidence.utilities[evidence.counted]), risk)
+        )
+    return Figures(
+        mean.clamp_max(evidence.ceiling),
+        torch.where(evidence.measured, belief.variance, torch.nan),
+        score,
+        low,
+        (belief.score + margin).clamp_max(evidence.ceiling),
+    )
