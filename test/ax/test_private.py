@@ -96,6 +96,15 @@ def test_ax_calls_our_hooks():
     assert {"_predict", "_cross_validate"} <= vars(Adapter).keys()
 
 
+def test_ax_asks_our_stopping_hook():
+    class Always(private.StoppingHooks):
+        def decide(self, experiment):
+            return True, "enough"
+
+    experiment, _ = private.parts_of(attach(new_client(), {0.5: [1.0]}))
+    assert Always(min_trials=1).should_stop_optimization(experiment) == (True, "enough")
+
+
 def test_a_narrow_range_passes_where_axs_own_does_not():
     with pytest.raises(UserInputError, match="very small"):
         RangeParameter("eps", ParameterType.FLOAT, 1e-8, 1e-5)

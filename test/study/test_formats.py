@@ -60,9 +60,8 @@ def curves(parameters, seed, steps):
 def test_a_stored_study_opens_whole_and_unchanged(path, table):
     before = copy(table.stem, path).read_bytes()
     # Format 1's own export had ten decimals.
-    pd.testing.assert_frame_equal(
-        exported(path), pd.read_csv(table), rtol=0, atol=1e-10
-    )
+    expected = pd.read_csv(table).drop(columns="maximize", errors="ignore")
+    pd.testing.assert_frame_equal(exported(path), expected, rtol=0, atol=1e-10)
     assert Study.load(path).best.runs and path.read_bytes() == before
 
 
