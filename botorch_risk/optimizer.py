@@ -246,7 +246,8 @@ class RiskAverseOptimizer:
                 f"Earlier runs had {self._constraint_count} constraint values, "
                 f"but this one has {len(slacks)}."
             )
-        check_size(run.number + 1, len(self.log.X) + (self.log.find(run.x) is None))
+        new = len(run.x) > 0 and self.log.find(run.x) is None
+        check_size(run.number + 1, len(self.log.X) + new)
         if counted and self._constraint_count is None:
             self.log.constraints += [Linear({name: 1.0}) for name in numbered]
             self._constraint_count = len(slacks)
@@ -332,11 +333,20 @@ class RiskAverseOptimizer:
 
     def _owed(self) -> tuple[dict[str, Any], str] | None:
         """A named configuration that lacks its share of runs, if the budget allows."""
-        owed, log = self.given.owed(self.log) if self.given else None, self.log
+        log = self.log
+        owed = self.given.owed(log, self._outsider_leads()) if self.given else None
         if owed and self.problem.seconds is not None and log.asked:
             costs = [run.seconds or 0 for run in log.runs if run.parameters == owed[0]]
             return owed if max(costs, default=0) < self.evidence.costs.left() else None
         return owed
+
+    def _outsider_leads(self) -> bool:
+        """Whether a baseline outside the space, which no policy races, would win."""
+        runs = self.given.outsider(self.log) if self.given else []
+        if not runs or not self.evidence.informative:
+            return False
+        with torch.inference_mode(False):
+            return runs[0].label in self.recommend().trials
 
     def _ranking(self, risk: RiskMeasure | None) -> Iterator[Recommendation]:
         evidence, sign, log = self.evidence, self.problem.sign, self.log

@@ -65,6 +65,8 @@ class Estimate:
         spread = (high - low) / 2 if math.isnan(self.std) else self.std
         margin = sign * (self.mean - target)
         predicted = stdtr(4, margin / spread) if spread > 0 else float(margin >= 0)
+        if self.limit is not None and (on_limit := self.values.count(self.limit)):
+            predicted = max(predicted, (on_limit + 0.5) / (self.runs + 1))
         more = min(PSEUDO_RUNS * predicted, PSEUDO_RUNS - 0.5) * (1 - self.failure_rate)
         return float(reached + more) / (self.runs + PSEUDO_RUNS)
 

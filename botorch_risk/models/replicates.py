@@ -86,11 +86,21 @@ class Replicates:
         return self.y[self.index.argsort(stable=True)]
 
     @cached_property
+    def beyond(self) -> Tensor:
+        """How far all runs of each configuration lie off the scale; then a 0."""
+        off, none = self.y - self.tamed, self.y.new_zeros(len(self.U) + 1)
+        least = none.scatter_reduce(
+            0, self.index, off.abs(), "amin", include_self=False
+        )
+        return least * off.sum().sign()
+
+    @cached_property
     def floors(self) -> dict[int, Tensor]:
         """For each sign of the outcomes, the value below which no run is expected.
 
-        That is the worst tamed one, unless real runs pile up on another: three or more
-        that are equal, outnumber those below them, and are not the best.
+        It is one on which real runs pile up: three or more that are equal, outnumber
+        those below them, and are not the best. Without one, it lies as far below the
+        worst run as the fifth worst lies above, which is little where runs crowd there.
         """
         real = self.tamed if self.failed.all() else self.tamed[~self.failed]
         ascending, ties = real.unique(return_counts=True)
@@ -100,7 +110,8 @@ class Replicates:
                 (ascending, ties) if sign > 0 else (-ascending.flip(0), ties.flip(0))
             )
             pile = (runs >= 3) & (2 * runs > runs.cumsum(0)) & (values < values[-1])
-            worst = (sign * self.tamed).min()
+            lowest = (sign * real).topk(min(len(real), 5), largest=False).values
+            worst = (sign * self.tamed).min().minimum(2 * lowest[0] - lowest[-1])
             floors[sign] = torch.where(pile.any(), values[pile.long().argmax()], worst)
         return floors
 

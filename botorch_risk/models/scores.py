@@ -116,7 +116,9 @@ def _mixtures(
     levels = torch.addr(at.level, level_nodes, at.level_variance.sqrt(), alpha=sign)
     pseudo = data.warp.inverse(levels[..., None] + at.variance.sqrt().outer(run_nodes))
     # Results often have a floor, and a normal would imagine runs far below it.
-    values = (sign * pseudo).clamp_min(data.floors[sign]).flatten()
+    values = (sign * pseudo).clamp_min(data.floors[sign])
+    # The model knows a configuration that is always off the scale only as a failure.
+    values = (values + sign * data.beyond[at.row, None]).flatten()
     share = (at.pseudo_runs / total).outer(constant(RUN_WEIGHTS, device))
     groups = Groups.of_rows(share.repeat(nodes, 1))
     own = data.runs_at[at.row]

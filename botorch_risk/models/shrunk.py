@@ -182,7 +182,9 @@ class ShrunkSolution:
 
         Leaving a run out divides its residual by one less its leverage.
         """
-        data, at = self.data, self.predict_at_data()
+        if len((data := self.data).z) < 3:
+            return data.z.new_zeros(())
+        at = self.predict_at_data()
         leverage = at.level_variance / (self.level.noise[: len(data.U)] * data.count)
         residual = (data.z - at.level[data.index]) / (1 - leverage[data.index])
         r = torch.corrcoef(torch.stack([data.z, data.z - residual]))[0, 1]

@@ -9,6 +9,7 @@ import torch
 from scipy.special import stdtrit
 from torch import Tensor
 
+from botorch_risk.core.collapses import tamed
 from botorch_risk.core.recommendation import Estimate
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.core.runs import Run
@@ -54,9 +55,13 @@ def summarise(
 def _depth(evidence: Evidence, run: Run, utilities: Tensor) -> Tensor:
     """How far a run might fall: as one of these has, or as the search suggests."""
     seen = utilities.max() - utilities.min()
-    if not (len(run.x) and evidence.informative):
+    if not evidence.informative:
         return seen
-    return seen.maximum(evidence.possible_fall(run.x[None].to(seen))[0])
+    if len(run.x):
+        return seen.maximum(evidence.possible_fall(run.x[None].to(seen))[0])
+    # Outside the space, no run of the search is nearer than another.
+    below = utilities.mean() - tamed(evidence.utilities[evidence.counted])
+    return seen.maximum(below.relu().square().mean().sqrt())
 
 
 def _margins(

@@ -85,10 +85,15 @@ class Evidence:
         return utilities
 
     @cached_property
+    def flat(self) -> bool:
+        """Whether all outcomes are equal."""
+        low, high = self.utilities[self.counted].aminmax()
+        return bool(low == high)
+
+    @property
     def varied(self) -> bool:
         """Whether the outcomes differ, or there are constraints to learn."""
-        low, high = self.utilities[self.counted].aminmax()
-        return bool(low < high) or bool(self.constraints)
+        return not self.flat or bool(self.constraints)
 
     @cached_property
     def informative(self) -> bool:

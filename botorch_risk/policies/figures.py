@@ -61,12 +61,26 @@ def cost_of_wider_spread(utilities: Tensor, risk: RiskMeasure) -> float:
 
 def _if_all_are_equal(utilities: Tensor, risk: RiskMeasure) -> float:
     """A 95% lower bound of the score, if all runs came from one distribution."""
-    if (n := len(utilities)) < 2:
-        return -math.inf
+    n = len(utilities)
     error = stdtrit(n - 1, 0.95) * float(utilities.std()) / math.sqrt(n)
     return risk.score(utilities) - math.hypot(
         error, cost_of_wider_spread(utilities, risk)
     )
+
+
+def _observed(evidence: Evidence) -> Tensor:
+    """The mean utility of each visited configuration's own runs."""
+    data, utilities = evidence.model.replicates, evidence.utilities[evidence.counted]
+    return torch.zeros_like(data.count).index_add(0, data.index, utilities) / data.count
+
+
+def merit_of(evidence: Evidence, risk: RiskMeasure) -> Tensor:
+    """The score that is stated; where all outcomes are equal, the number of runs."""
+    if evidence.flat:
+        return evidence.model.replicates.count
+    if evidence.deterministic:
+        return _observed(evidence)
+    return cautious(evidence.scores(risk), evidence.floor)
 
 
 def figures_of(evidence: Evidence, risk: RiskMeasure) -> Figures:
@@ -76,7 +90,13 @@ def figures_of(evidence: Evidence, risk: RiskMeasure) -> Figures:
     allows for unseen collapses: a leader leads because its runs have been good so far.
     And until the model predicts runs that it has not seen, the lead may be noise alone.
     """
-    belief, data = evidence.scores(risk), evidence.model.replicates
+    data = evidence.model.replicates
+    if evidence.flat or evidence.deterministic:  # A model could only blur the runs.
+        seen = _observed(evidence)
+        variance = torch.where(evidence.measured, 0 * seen, torch.nan)
+        doubt = 0 if len(data.y) > 1 or evidence.exact else math.inf
+        return Figures(seen, variance, seen, seen - doubt, seen + doubt)
+    belief = evidence.scores(risk)
     score = cautious(belief, evidence.floor).clamp_max(evidence.ceiling)
     sd = belief.variance.sqrt()
     # Under some measures, most of the caution is for the spread and not for the mean.
@@ -85,11 +105,11 @@ def figures_of(evidence: Evidence, risk: RiskMeasure) -> Figures:
     )
     freedom = belief.freedom.clamp_max(len(data.y) - 1)
     quantile = freedom.new_tensor(stdtrit(freedom.cpu().numpy(), 0.95))
-    margin = quantile.nan_to_num(torch.inf) * belief.sd
-    depth = evidence.possible_fall(evidence.X) * (not evidence.deterministic)
+    margin = quantile * belief.sd
+    depth = evidence.possible_fall(evidence.X)
     unseen = cost_of_unseen(risk, sd, depth, data.count, len(data.U))
     low = (belief.score - margin.hypot(unseen)).minimum(score)
-    if not evidence.deterministic and evidence.model.skill() < _SIGNIFICANT:
+    if evidence.model.skill() < _SIGNIFICANT:
         low = low.clamp_max(
             _if_all_are_equal(tamed(evidence.utilities[evidence.counted]), risk)
         )

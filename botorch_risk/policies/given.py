@@ -75,21 +75,27 @@ class Given:
         feasible = all(sum(map(limit, sound)) <= 0 for limit in log.constraints)
         return runs if feasible else []
 
-    def owed(self, log: RunLog) -> tuple[dict[str, Any], str] | None:
-        """Of those that lack their share, the one with the fewest runs, and why."""
+    def owed(self, log: RunLog, leads: bool) -> tuple[dict[str, Any], str] | None:
+        """Of those that lack their share, the one with the fewest runs, and why.
+
+        A baseline that `leads` from outside the space has a larger share.
+        """
         lacking = [
             (runs, parameters, reason)
-            for parameters, share, reason in self._shares(log.asked)
+            for parameters, share, reason in self._shares(log.asked, leads)
             if (runs := self.begun(log, parameters)) < share
         ]
         return min(lacking, key=lambda entry: entry[0])[1:] if lacking else None
 
-    def _shares(self, asked: int) -> Iterator[tuple[dict[str, Any], float, str]]:
+    def _shares(
+        self, asked: int, leads: bool
+    ) -> Iterator[tuple[dict[str, Any], float, str]]:
         if self.baseline is not None and self.competes:
             # Three of the first nine runs, and then by the root: its error need only
             # keep pace with the winner's.
             share = min(1 + asked // 4, max(_FEWEST, 0.8 * math.sqrt(asked)))
-            yield self.baseline, share, BASELINE
+            # Only its own runs can show that a lead was luck.
+            yield self.baseline, max(share, leads * asked / 3), BASELINE
         for listed in self.names.listed:
             yield listed, max(_FEWEST, asked / 3 / len(self.names.listed)), "share"
 

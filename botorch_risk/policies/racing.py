@@ -21,7 +21,7 @@ from botorch_risk.models import CostModel
 from botorch_risk.models.cost import cost_model_named
 from botorch_risk.policies.base import Policy
 from botorch_risk.policies.evidence import SURE, Evidence
-from botorch_risk.policies.figures import Figures, cautious, figures_of
+from botorch_risk.policies.figures import Figures, figures_of, merit_of
 from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.screening import ScreenedEvidence
 from botorch_risk.policies.situation import Choice, Situation
@@ -97,7 +97,7 @@ class Racing(Policy):
         )
 
     def merit(self, evidence: Evidence, risk: RiskMeasure) -> Tensor:
-        return cautious(evidence.scores(risk), evidence.floor)
+        return merit_of(evidence, risk)
 
     def reportable(
         self, evidence: Evidence, risk: RiskMeasure, allowed: Tensor

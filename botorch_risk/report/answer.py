@@ -122,7 +122,9 @@ class Answer:
                 f"It has been trained for only {self.best.observed:.0%} of the full "
                 "length, so these figures are an extrapolation."
             )
-        if self.best.runs + (self._fresh.runs if self._fresh else 0) < _FEW:
+        runs = self.best.runs + (self._fresh.runs if self._fresh else 0)
+        evidence = self._study.optimizer.evidence
+        if runs < _FEW and not (evidence.informative and evidence.deterministic):
             return (
                 "So few runs say little about how dependable it is. Continue the "
                 "study, or confirm the winner, before you rely on it."

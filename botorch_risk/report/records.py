@@ -33,7 +33,7 @@ def failures(estimate: Estimate) -> int:
 
 def measured_spread(estimate: Estimate) -> float:
     """Its spread, or NaN where it has had no second run to show one."""
-    return estimate.std if estimate.runs > 1 else math.nan
+    return estimate.std if estimate.runs > 1 or estimate.std == 0 else math.nan
 
 
 def tally(runs: int, failed: int, noun: str = "run") -> str:

@@ -8,6 +8,7 @@ from itertools import islice
 
 import numpy as np
 
+from botorch_risk.core.collapses import tamed
 from botorch_risk.core.errors import NoRecommendationError
 from botorch_risk.core.recommendation import Recommendation
 from botorch_risk.optimizer import RiskAverseOptimizer
@@ -22,7 +23,7 @@ _REVEALED = 0.5
 _UNLIKELY = 0.1
 # By default, a gain matters from this share of the way from an early run to the best.
 _SHARE = 0.1
-_FEWEST_RUNS, _FEWEST_REPLICATES = 20, 3
+_FEWEST_RUNS = 20
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,16 @@ def advise(optimizer: RiskAverseOptimizer, tolerance: float | None = None) -> Ad
         tolerance = (
             _usual_tolerance(optimizer, leaders[0]) if leaders and runs else math.nan
         )
-    gains = _possible_gains(leaders) if runs >= _FEWEST_RUNS else None
+    evidence, gains = optimizer.evidence, None
+    if leaders and runs >= _FEWEST_RUNS and evidence.succeeded.any():
+        if evidence.flat:
+            text = "Go on: all runs of the search so far have given the same outcome."
+            return Advice(False, math.nan, tolerance, text)
+        gains = (
+            _last_gain(optimizer, leaders[0])
+            if evidence.deterministic
+            else _possible_gains(leaders)
+        )
     if gains is None:
         text = "Go on: there are too few runs to tell what more would gain."
         return Advice(False, math.nan, tolerance, text)
@@ -70,13 +80,27 @@ def advise(optimizer: RiskAverseOptimizer, tolerance: float | None = None) -> Ad
 
 
 def _usual_tolerance(optimizer: RiskAverseOptimizer, best: Recommendation) -> float:
-    first = optimizer.log.column("value")[:_FEWEST_RUNS].nanquantile(0.5).item()
-    return _SHARE * float(np.nanmax([abs(best.score - first), best.std, 0.0]))
+    """From the median of the first runs that worked, which no penalty moves."""
+    first = optimizer.problem.sign * optimizer.log.column("value")[:_FEWEST_RUNS]
+    first = first[~first.isnan()]
+    typical = float(first[tamed(first) == first].median()) if len(first) else math.nan
+    return _SHARE * float(np.nanmax([abs(margins(best)[0] - typical), best.std, 0.0]))
+
+
+def _last_gain(
+    optimizer: RiskAverseOptimizer, best: Recommendation
+) -> np.ndarray | None:
+    """What the last doubling gained. Exact outcomes leave no doubt to go by."""
+    try:
+        before = optimizer.after(optimizer.log.finished // 2).recommend()
+    except NoRecommendationError:
+        return None
+    return np.array([max(margins(best)[0] - margins(before)[0], 0)])
 
 
 def _possible_gains(leaders: list[Recommendation]) -> np.ndarray | None:
     """Draws of how far the best of the leaders lies above the winner."""
-    if not leaders or leaders[0].runs < _FEWEST_REPLICATES:
+    if math.isnan(leaders[0].std):
         return None
     score, down, up = np.array(list(map(margins, leaders))).T
     z = np.random.default_rng(0).normal(size=(_DRAWS, len(leaders))) / Z_90

@@ -80,7 +80,7 @@ def test_minimising_mirrors_the_scores(directions):
 
 def test_a_point_beside_a_cliff_may_fall_and_one_on_the_plateau_may_not():
     X = torch.linspace(0, 1, 40, dtype=torch.float64)[:, None]
-    Y = 10 * (X < 0.8) + 0.01 * torch.sin(999 * X)
+    Y = 10 * (X < 0.8) + 0.5 * torch.sin(999 * X)
     model = fit_model(HeteroscedasticGP(X, Y, maximize=True))
     plateau, edge, floor = model.possible_fall(column(0.1, 0.72, 0.95)).tolist()
-    assert edge > 3 and plateau < 1 and floor < 1
+    assert edge > 3 and plateau < 1.5 and floor < 1.5

@@ -6,7 +6,7 @@ import statistics
 import pytest
 import torch
 
-from botorch_risk import Curve, MeanDownside, RiskAverseOptimizer, Run
+from botorch_risk import Curve, CVaR, MeanDownside, RiskAverseOptimizer, Run
 from botorch_risk.policies.confirmation import summarise
 from test.helpers import coin, drive, drive_curves, noise
 from test.policies.test_racing_rules import told
@@ -171,3 +171,36 @@ def test_the_interval_of_confirming_runs_covers(runs):
         fresh = confirming(optimizer, *(noise(10 * repeat + i) for i in range(runs)))
         covered += fresh.interval[0] <= -(0.5**0.5) <= fresh.interval[1]
     assert covered >= 85
+
+
+@pytest.mark.parametrize("value", [500.0, -200.0])
+def test_equal_outcomes_are_reported_as_they_are_and_the_most_tried_wins(value):
+    one = told({0.5: [value]}).recommend()
+    best = told({0.5: [value], 1.0: [value] * 3, 0.2: [value] * 2}).recommend()
+    assert (one.mean, one.score, best.mean, best.score) == (value,) * 4
+    assert best.x.item() == 1
+
+
+def test_a_deterministic_outcome_is_reported_as_observed():
+    best = told({x / 8: [(x - 3.1) ** 3] * 2 for x in range(7)}).recommend()
+    assert (best.mean, best.score, best.std) == ((6 - 3.1) ** 3, (6 - 3.1) ** 3, 0)
+
+
+def test_a_configuration_far_off_the_scale_keeps_its_own_figures():
+    runs = {x: [m + noise(m + i) for i in range(8)] for x, m in [(0, 500), (0.5, 499)]}
+    *_, last = told(runs | {1.0: [99.0, 100.0, 101.0]}).ranking()
+    assert last.mean == pytest.approx(100, abs=5) and last.std < 5
+
+
+def test_the_worst_run_is_not_taken_for_a_floor():
+    covered = 0
+    for seed in range(10):
+        runs = {x: [2 * noise(9 * seed + i) + 40 * x for i in range(5)] for x in (0, 1)}
+        *_, last = told(runs, risk=CVaR(0.1)).ranking()
+        covered += last.interval[0] < -2 * 1.755
+    assert covered >= 8
+
+
+def test_runs_on_a_ceiling_make_another_likely():
+    outcomes = {0.1: [90, 200], 0.4: [500, 350], 0.7: [500] * 3}
+    assert 0.85 < told(outcomes).recommend().chance(500) < 0.95

@@ -3,7 +3,7 @@ import math
 import pandas as pd
 import pytest
 
-from botorch_risk import Curve, InputError, Study, compare
+from botorch_risk import Curve, InputError, RiskAverseOptimizer, Study, compare
 from botorch_risk.ax import AdaptiveReplicationNode, run_spec, versus_baseline
 from test.ax.support import SINE, new_client
 from test.helpers import noise
@@ -152,3 +152,16 @@ def test_one_configuration_may_be_compared_and_none_may_not():
     for bad in ([], {"x": 0.5}, [{"x": 0.5}] * 2, [3]):
         with pytest.raises(InputError, match="configuration"):
             compare(never, bad)
+
+
+def test_a_baseline_that_leads_from_outside_is_run_until_its_luck_shows():
+    optimizer, seen = RiskAverseOptimizer({"x": {"range": [0.0, 1.0]}}, baseline={}), 0
+    for _ in range(40):
+        run = optimizer.ask_run()
+        if run.parameters:
+            optimizer.tell(run, 470 - 50 * run.parameters["x"] + 5 * noise(run.seed))
+            continue
+        if seen == 5:
+            assert optimizer.recommend().interval[0] < 495
+        optimizer.tell(run, 100.0 if (seen := seen + 1) == 9 else 500.0)
+    assert seen == 9 and optimizer.recommend().parameters

@@ -69,3 +69,26 @@ def test_ax_stops_where_tune_does():
             )
     assert advice(client, 0.2).stop
     assert index + 1 == len(quiet(train, UNIT, 60, tolerance=0.2).runs)
+
+
+def test_a_deterministic_study_stops_once_a_doubling_has_gained_little():
+    def exact(parameters, seed):
+        return -((parameters["x"] - 0.3) ** 2)
+
+    assert len(quiet(exact, runs=60, tolerance=0.1).runs) < 30
+    assert not quiet(exact, runs=20, tolerance=1e-12).advice.stop
+
+
+def test_equal_outcomes_are_named_and_are_no_reason_to_stop():
+    advice = quiet(lambda parameters, seed: 500.0, runs=22, tolerance=1.0).advice
+    assert not advice.stop and "same outcome" in advice.text
+
+
+def test_a_penalty_does_not_move_the_default_tolerance():
+    def tolerance(penalty):
+        def penalised(parameters, seed):
+            return penalty if parameters["x"] > 0.6 else train(parameters, seed)
+
+        return quiet(penalised, runs=12).advice.tolerance
+
+    assert tolerance(-100.0) == pytest.approx(tolerance(math.nan), rel=0.2)
