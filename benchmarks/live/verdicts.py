@@ -114,8 +114,12 @@ def report(records: dict[Any, Any]) -> None:
         for verdict in record["verdicts"]
     )
     frame["claims"] = frame.verdict == "better"
+    # A baseline that wins has a gain of exactly 0, and no interval to be judged.
+    frame["kept"] = frame.verdict == "same"
+    frame["covers"] = frame.covers.astype(float).mask(frame.kept)
     figures = {
         "studies": ("covers", "size"),
+        "baseline_wins": ("kept", "mean"),
         "coverage": ("covers", "mean"),
         "wins": ("claims", "mean"),
     }
