@@ -71,6 +71,8 @@ class Trial:
         curve = self._learner.curve(
             self._point(run.parameters), self._repeat, run.number
         )
+        if self._only is not None:  # If it always diverged, there would be no winner.
+            curve = np.nan_to_num(curve, nan=self._learner.worst)
         self.optimizer.tell(run, float(curve[-1]))
 
     def truth(self, parameters: dict[str, float] | None = None) -> float:
