@@ -16,9 +16,9 @@ from botorch_risk.policies.base import Z_90
 from botorch_risk.verdicts.comparison import margins
 
 _LEADERS, _DRAWS = 6, 4000
-# The share of each leader's margins that doubling turns into a change of its score.
-# With it, the expected gain matches the true one on the benchmarks' tuning learners.
-_REVEALED = 0.5
+# Doubling the runs halves the variance of a leader's score. The other half is how far
+# that score will move.
+_REVEALED = math.sqrt(1 / 2)
 # It says stop when the chance of gaining the tolerance is below this.
 _UNLIKELY = 0.1
 # By default, a gain matters from this share of the way from an early run to the best.

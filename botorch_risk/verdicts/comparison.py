@@ -10,6 +10,10 @@ from botorch_risk.core.recommendation import Estimate, Recommendation
 from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.policies.base import Z_90
 
+# The share of the margins that is left on a chosen winner's good side. With it, the
+# gain lies above its interval about as often as below, on the tuning learners.
+_HOPE = 2 / 3
+
 
 @dataclass(frozen=True)
 class Gain:
@@ -66,6 +70,11 @@ def versus_baseline(optimizer: RiskAverseOptimizer) -> Gain | None:
     gain, (low, high), chance = difference(
         confirmation if confirmation and fresh else best, baseline
     )
+    if not fresh:
+        # The winner was chosen for its luck, so it is seldom better than it looks. The
+        # baseline was not, so it needs no allowance for a lucky streak.
+        hope = math.hypot(margins(best)[2], min(margins(baseline)[1:]))
+        high = gain + _HOPE * hope
     verdict = "better" if low > 0 else "worse" if high < 0 else "cannot tell"
     return Gain(gain, (low, high), chance, verdict, baseline, bool(fresh))
 

@@ -5,6 +5,7 @@ import pytest
 
 from botorch_risk import Curve, InputError, RiskAverseOptimizer, Study, compare
 from botorch_risk.ax import AdaptiveReplicationNode, run_spec, versus_baseline
+from botorch_risk.verdicts.comparison import difference
 from test.ax.support import SINE, new_client
 from test.helpers import noise
 from test.study.support import UNIT, hill, never, quiet
@@ -165,3 +166,10 @@ def test_a_baseline_that_leads_from_outside_is_run_until_its_luck_shows():
             assert optimizer.recommend().interval[0] < 495
         optimizer.tell(run, 100.0 if (seen := seen + 1) == 9 else 500.0)
     assert seen == 9 and optimizer.recommend().parameters
+
+
+def test_the_good_end_of_the_gain_allows_for_the_winners_luck():
+    study = quiet(lenient, runs=24, baseline={"x": 0.9})
+    versus = study.versus_baseline
+    _, (low, high), _ = difference(study.best, versus.baseline)
+    assert versus.interval[0] == low and versus.gain < versus.interval[1] < high
