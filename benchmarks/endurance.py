@@ -14,7 +14,7 @@ import signal
 import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Thread
@@ -201,7 +201,7 @@ def _driver_times(
 
         return patch.object(RiskAverseOptimizer, name, call)
 
-    with timed("ask_run"), timed("recommend"):
+    with timed("ask_run"), timed("recommend"), redirect_stdout(None):
         tune(train, space, 2025, max_steps=max_steps, storage=path)
     return between, modelling
 

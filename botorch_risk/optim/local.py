@@ -38,12 +38,21 @@ def maximize_locally(
         n = _CPU_SAMPLES if space.device.type == "cpu" else _GPU_SAMPLES
         pool, generator = space.sample(n, seed), torch.Generator().manual_seed(seed)
         X = torch.cat([include, _moved(near, 3 * n, pool, space, generator), pool])
-        value = objective(X)
+        value = _each_once(objective, X, space)
         best = X[value.argsort(descending=True, stable=True)[:_REFINED]]
         closer = _moved(best, n, pool, space, generator)
-        X, value = torch.cat([X, closer]), torch.cat([value, objective(closer)])
+        X = torch.cat([X, closer])
+        value = torch.cat([value, _each_once(objective, closer, space)])
     first = value.argmax()
     return X[first], value[first]
+
+
+def _each_once(objective: Objective, X: Tensor, space: Space) -> Tensor:
+    """In a finite space most samples repeat a leader, which is costly to score."""
+    if not space.discrete.all():
+        return objective(X)
+    distinct, position = X.unique(dim=0, return_inverse=True)
+    return objective(distinct)[position]
 
 
 def _moved(

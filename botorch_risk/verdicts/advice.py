@@ -24,6 +24,8 @@ _UNLIKELY = 0.1
 # By default, a gain matters from this share of the way from an early run to the best.
 _SHARE = 0.1
 _FEWEST_RUNS = 20
+# Before this many noisy runs, quiet leaders may mean that the best region is unfound.
+_TRUSTED_RUNS = 50
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,12 @@ def advise(optimizer: RiskAverseOptimizer, tolerance: float | None = None) -> Ad
         text = "Go on: there are too few runs to tell what more would gain."
         return Advice(False, math.nan, tolerance, text)
     expected, stop = float(gains.mean()), bool((gains > tolerance).mean() < _UNLIKELY)
+    if stop and runs < _TRUSTED_RUNS and not evidence.deterministic:
+        text = (
+            f"Go on: doubling the runs would gain about {expected:.2g} in score, but "
+            f"that is not to be trusted before {_TRUSTED_RUNS} runs."
+        )
+        return Advice(False, expected, tolerance, text)
     text = (
         f"{'Stop' if stop else 'Go on'}: doubling the runs would gain about "
         f"{expected:.2g} in score, and {'is unlikely to' if stop else 'may'} gain more "

@@ -23,7 +23,9 @@ def train(parameters, seed):
 def test_a_study_stops_at_its_tolerance_and_goes_on_for_a_smaller_one(path):
     study = quiet(train, runs=200, tolerance=0.2, storage=path)
     runs = len(study.runs)
-    assert runs < 60 and study.advice.stop and study.advice.text.startswith("Stop")
+    assert (
+        50 <= runs < 60 and study.advice.stop and study.advice.text.startswith("Stop")
+    )
     assert (
         0 <= study.advice.expected_gain < 0.2
         and Study.load(path).advice == study.advice
