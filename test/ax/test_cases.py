@@ -55,7 +55,8 @@ def test_floors_ceilings_crashes_and_thin_data(outcomes, winner, failure_rate):
 
 def test_a_deterministic_objective_stops_being_replicated():
     asked = drive(plug(new_client()), 32, lambda p, seed: {"y": -((p["x"] - 0.7) ** 2)})
-    assert not any(spec.replicate for _, spec in asked[-8:])
+    # A run far below its prediction is still checked, in case it was a rare collapse.
+    assert [s.reason for _, s in asked[-12:] if s.replicate] in ([], ["bad luck"])
 
 
 def test_a_fit_that_breaks_down_warns_once(monkeypatch):
