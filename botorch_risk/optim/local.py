@@ -10,6 +10,7 @@ from torch import Tensor
 from botorch_risk.core.space import Space
 from botorch_risk.core.tuned import NEIGHBOURHOOD
 from botorch_risk.optim.evaluation import Objective
+from botorch_risk.optim.search import maximize_acquisition
 
 # Sobol points. Three times as many lie near the given ones, and as many near the best.
 _CPU_SAMPLES, _GPU_SAMPLES = 128, 4096
@@ -31,18 +32,17 @@ def maximize_locally(
     knows least and learners seldom work. Samples stay closer to what has been seen, and
     take under half the time.
     """
-    objective = Objective.of_acquisition(acquisition, space, exclude)
     if space.candidates is not None and len(space.candidates):
-        X, value = space.candidates, objective(space.candidates)
-    else:
-        n = _CPU_SAMPLES if space.device.type == "cpu" else _GPU_SAMPLES
-        pool, generator = space.sample(n, seed), torch.Generator().manual_seed(seed)
-        X = torch.cat([include, _moved(near, 3 * n, pool, space, generator), pool])
-        value = _each_once(objective, X, space)
-        best = X[value.argsort(descending=True, stable=True)[:_REFINED]]
-        closer = _moved(best, n, pool, space, generator)
-        X = torch.cat([X, closer])
-        value = torch.cat([value, _each_once(objective, closer, space)])
+        return maximize_acquisition(acquisition, space, seed, exclude=exclude)
+    objective = Objective.of_acquisition(acquisition, space, exclude)
+    n = _CPU_SAMPLES if space.device.type == "cpu" else _GPU_SAMPLES
+    pool, generator = space.sample(n, seed), torch.Generator().manual_seed(seed)
+    X = torch.cat([include, _moved(near, 3 * n, pool, space, generator), pool])
+    value = _each_once(objective, X, space)
+    best = X[value.argsort(descending=True, stable=True)[:_REFINED]]
+    closer = _moved(best, n, pool, space, generator)
+    X = torch.cat([X, closer])
+    value = torch.cat([value, _each_once(objective, closer, space)])
     first = value.argmax()
     return X[first], value[first]
 

@@ -60,7 +60,7 @@ def _depth(evidence: Evidence, run: Run, utilities: Tensor) -> Tensor:
     if len(run.x):
         return seen.maximum(evidence.possible_fall(run.x[None].to(seen))[0])
     # Outside the space, no run of the search is nearer than another.
-    below = utilities.mean() - tamed(evidence.utilities[evidence.counted])
+    below = utilities.mean() - tamed(evidence.counted_utilities)
     return seen.maximum(below.relu().square().mean().sqrt())
 
 

@@ -85,9 +85,14 @@ class Evidence:
         return utilities
 
     @cached_property
+    def counted_utilities(self) -> Tensor:
+        """Those of the `counted` runs alone, in the order of `model.replicates`."""
+        return self.utilities[self.counted]
+
+    @cached_property
     def flat(self) -> bool:
         """Whether all outcomes are equal."""
-        low, high = self.utilities[self.counted].aminmax()
+        low, high = self.counted_utilities.aminmax()
         return bool(low == high)
 
     @property
@@ -153,7 +158,7 @@ class Evidence:
         """
         if not self.informative:
             return math.inf
-        utilities = self.utilities[self.counted]
+        utilities = self.counted_utilities
         values, runs = utilities.unique(return_counts=True)
         rows = self._configuration[self.counted][utilities == values[-1]]
         piled = len(values) > 1 and runs[-1] > max(int(runs[-2]), 2)

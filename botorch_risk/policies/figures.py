@@ -70,7 +70,7 @@ def _if_all_are_equal(utilities: Tensor, risk: RiskMeasure) -> float:
 
 def _observed(evidence: Evidence) -> Tensor:
     """The mean utility of each visited configuration's own runs."""
-    data, utilities = evidence.model.replicates, evidence.utilities[evidence.counted]
+    data, utilities = evidence.model.replicates, evidence.counted_utilities
     return torch.zeros_like(data.count).index_add(0, data.index, utilities) / data.count
 
 
@@ -110,9 +110,7 @@ def figures_of(evidence: Evidence, risk: RiskMeasure) -> Figures:
     unseen = cost_of_unseen(risk, sd, depth, data.count, len(data.U))
     low = (belief.score - margin.hypot(unseen)).minimum(score)
     if evidence.model.skill() < _SIGNIFICANT:
-        low = low.clamp_max(
-            _if_all_are_equal(tamed(evidence.utilities[evidence.counted]), risk)
-        )
+        low = low.clamp_max(_if_all_are_equal(tamed(evidence.counted_utilities), risk))
     return Figures(
         mean.clamp_max(evidence.ceiling),
         torch.where(evidence.measured, belief.variance, torch.nan),

@@ -107,7 +107,7 @@ class Racing(Policy):
         if not (tested := allowed & evidence.measured).any():
             return allowed
         best = torch.where(tested, merit, -math.inf).argmax()
-        record = evidence.utilities[evidence.counted][data.index == best].max()
+        record = evidence.counted_utilities[data.index == best].max()
         return allowed & (tested | (merit > record) | (merit < merit[best]))
 
     def estimate(self, evidence: Evidence, risk: RiskMeasure, position: int) -> Tensor:
