@@ -1,8 +1,8 @@
 """Tune noisy learners for configurations that are good and dependable."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from botorch_risk.core.curves import Curve
 from botorch_risk.core.errors import (
     BudgetSpentError,
     FitWarning,
@@ -15,21 +15,22 @@ from botorch_risk.core.errors import (
     UnusedTrialWarning,
     WorkerError,
 )
-from botorch_risk.core.recommendation import Estimate, Recommendation
-from botorch_risk.core.risk import (
-    CVaR,
-    MeanDownside,
-    MeanStd,
-    MeanVariance,
-    RiskMeasure,
-)
-from botorch_risk.core.runs import Run, RunSpec
-from botorch_risk.core.space import Space
-from botorch_risk.optimizer import RiskAverseOptimizer
-from botorch_risk.verdicts import Advice, Gain
 
 if TYPE_CHECKING:
+    from botorch_risk.core.curves import Curve
+    from botorch_risk.core.recommendation import Estimate, Recommendation
+    from botorch_risk.core.risk import (
+        CVaR,
+        MeanDownside,
+        MeanStd,
+        MeanVariance,
+        RiskMeasure,
+    )
+    from botorch_risk.core.runs import Run, RunSpec
+    from botorch_risk.core.space import Space
+    from botorch_risk.optimizer import RiskAverseOptimizer
     from botorch_risk.study import Study, compare, tune
+    from botorch_risk.verdicts import Advice, Gain
 
 __all__ = [
     "Advice",
@@ -61,11 +62,28 @@ __all__ = [
     "tune",
 ]
 
+# These load torch or more, which `--help` and a script's worker can do without.
+_LAZY = {
+    "core.curves": ("Curve",),
+    "core.recommendation": ("Estimate", "Recommendation"),
+    "core.risk": ("CVaR", "MeanDownside", "MeanStd", "MeanVariance", "RiskMeasure"),
+    "core.runs": ("Run", "RunSpec"),
+    "core.space": ("Space",),
+    "optimizer": ("RiskAverseOptimizer",),
+    "study": ("Study", "compare", "tune"),
+    "verdicts": ("Advice", "Gain"),
+}
+_SUBPACKAGES = ("acquisition", "models", "optim", "policies")
+
 
 def __getattr__(name: str) -> Any:
-    # These need pandas and SQLAlchemy, which workers and tensor users do not.
-    if name in ("Study", "compare", "tune"):
-        from botorch_risk import study
-
-        return getattr(study, name)
+    if name in _SUBPACKAGES:
+        return import_module(f"{__name__}.{name}")
+    for module, names in _LAZY.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -7,7 +7,7 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from botorch_risk.cli import agent, compare, stored, tune
+from botorch_risk.cli import compare, options, stored, tune
 from botorch_risk.core.errors import InputError, RiskError
 
 _COMMANDS = {
@@ -39,4 +39,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"botorch-risk: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
-        return agent.INTERRUPTED
+        return options.INTERRUPTED

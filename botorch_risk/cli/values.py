@@ -5,28 +5,36 @@ from __future__ import annotations
 import argparse
 import ast
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from botorch_risk.core.errors import InputError
 
 
-def named(classes: Sequence[type]) -> Callable[[str], Any]:
-    """A parser of `Name` or `Name:1,2` into an instance of one of the classes."""
+def risk(text: str) -> Any:
+    from botorch_risk.core.risk import RISK_MEASURES
 
-    def parse(text: str) -> Any:
-        name, _, numbers = text.partition(":")
-        for option in classes:
-            if option.__name__.lower() == name.lower():
-                try:
-                    return option(*map(literal, numbers.split(",") if numbers else ()))
-                except (TypeError, InputError) as error:
-                    raise argparse.ArgumentTypeError(str(error)) from None
-        names = ", ".join(option.__name__ for option in classes)
-        raise argparse.ArgumentTypeError(f"{name!r} is not one of {names}")
+    return _instance(RISK_MEASURES, text)
 
-    return parse
+
+def policy(text: str) -> Any:
+    from botorch_risk.policies import POLICIES
+
+    return _instance(POLICIES, text)
+
+
+def _instance(classes: Sequence[type], text: str) -> Any:
+    """`Name` or `Name:1,2` as an instance of one of the classes."""
+    name, _, numbers = text.partition(":")
+    for option in classes:
+        if option.__name__.lower() == name.lower():
+            try:
+                return option(*map(literal, numbers.split(",") if numbers else ()))
+            except (TypeError, InputError) as error:
+                raise argparse.ArgumentTypeError(str(error)) from None
+    names = ", ".join(option.__name__ for option in classes)
+    raise argparse.ArgumentTypeError(f"{name!r} is not one of {names}")
 
 
 def pair(text: str) -> tuple[str, str]:
