@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
 from typing import Any
 
 from ax.core.base_trial import BaseTrial
 
 from botorch_risk.ax.private import properties_of
 from botorch_risk.core.runs import Run, RunSpec
-from botorch_risk.storage.settings import KEY, spec_in, state_in
+from botorch_risk.storage.settings import KEY, encode_spec, spec_in, state_in
 
 
 def to_metadata(run: Run, max_steps: int | None) -> dict[str, Any]:
     """A run's spec, and the state that it holds."""
     state = dict(run.state or {})
     ours = {"version": 1, "setting": state.pop("setting"), "state": state}
-    return asdict(run.spec) | {KEY: ours | {"max_steps": max_steps}}
+    return encode_spec(run.spec) | {KEY: ours | {"max_steps": max_steps}}
 
 
 def _metadata(trial: BaseTrial) -> dict[str, Any]:
@@ -35,7 +34,7 @@ def stored_state(trial: BaseTrial) -> dict[str, Any] | None:
 
 def store_spec(trial: BaseTrial, spec: RunSpec) -> None:
     """Give a spec to a trial from elsewhere."""
-    properties_of(trial)[KEY] = asdict(spec)
+    properties_of(trial)[KEY] = encode_spec(spec)
 
 
 def cut_short(trial: BaseTrial) -> bool:

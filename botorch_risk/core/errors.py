@@ -17,6 +17,10 @@ class InputError(RiskError, ValueError):
     """An argument or a result is invalid. The call changed nothing."""
 
 
+class SetupError(InputError):
+    """A learner cannot train at all. Raised by `train`, it stops the study at once."""
+
+
 class UnsupportedError(RiskError):
     """The request is valid for Ax or BoTorch, but this package cannot honour it."""
 

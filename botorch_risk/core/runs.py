@@ -13,10 +13,11 @@ import torch
 from torch import Tensor
 
 from botorch_risk.core.curves import SECONDS, VALUE, Curve, usable
+from botorch_risk.core.stopping import StopRule
 
 Status = Literal["pending", "finished", "stopped", "failed", "lost"]
 Purpose = Literal["search", "baseline", "confirmation"]
-T = TypeVar("T", int, float)
+T = TypeVar("T", bound=float)
 
 # The reasons of runs that no policy chose.
 CONFIRM, EARLIER, BASELINE, START = "confirm", "earlier", "baseline", "start"
@@ -24,7 +25,6 @@ _PURPOSES: dict[str, Purpose] = {CONFIRM: "confirmation", BASELINE: "baseline"}
 DIVERGED = "The run diverged: its outcome is not finite."
 # Learners round a length to their own unit; lengths this close count as equal.
 ROUNDING = 0.02
-_NEARLY = 0.9
 _NO_POINT = torch.zeros(0, device="cpu")
 
 
@@ -48,12 +48,21 @@ class RunSpec:
         replicate: How many runs of the same configuration came before; 0 if new.
         steps: The training length, or None for the learner's full length.
         reason: Why this run was chosen.
+        task: What it trains on, where there are several tasks.
+        rule: What `should_stop` goes by; None if the run is not to be stopped.
     """
 
     seed: int
     replicate: int
     steps: int | None
     reason: str
+    _: KW_ONLY
+    task: Any = None
+    rule: StopRule | None = field(default=None, repr=False)
+
+    def should_stop(self, step: float, value: float) -> bool:
+        """Whether the run is hopeless. Call it with each point of the curve in turn."""
+        return self.rule is not None and self.rule.should_stop(step, value)
 
 
 # Of a run that came from elsewhere with no word of how it was made.
@@ -65,7 +74,7 @@ def cause_of(error: str) -> str:
     return (error.strip().splitlines() or [""])[-1][:250]
 
 
-def short_length(steps: T | None, max_steps: int | None) -> T | None:
+def short_length(steps: T | None, max_steps: float | None) -> T | None:
     """`steps`, if a run of that length stops short of the full one."""
     if steps is None or max_steps is None or steps >= max_steps * (1 - ROUNDING):
         return None
@@ -82,7 +91,6 @@ class Run(RunSpec):
         trial: Its Ax trial, where that is not its number.
         parameters: The configuration by name, in a space that has names.
         purpose: "search", "baseline" or "confirmation", which the search does not see.
-        task: What it trains on, where there are several tasks.
         status: "pending", "finished", "stopped" (early, by the tuner), "failed", or
             "lost" (ended with no result, through no fault of its own).
         void: Whether it is lost to an outage, so that the study goes on as if it had
@@ -104,7 +112,6 @@ class Run(RunSpec):
     trial: int | None = None
     parameters: dict[str, Any] = field(default_factory=dict)
     purpose: Purpose = "search"
-    task: str | None = None
     status: Status = "pending"
     void: bool = False
     value: float = math.nan
@@ -124,7 +131,9 @@ class Run(RunSpec):
 
     @property
     def spec(self) -> RunSpec:
-        return RunSpec(*(getattr(self, part.name) for part in fields(RunSpec)))
+        return RunSpec(
+            **{part.name: getattr(self, part.name) for part in fields(RunSpec)}
+        )
 
     @property
     def label(self) -> int:
@@ -154,27 +163,30 @@ class Run(RunSpec):
         metrics: Mapping[str, float] | None = None,
         seconds: float | None = None,
         error: str | None = None,
-        stopped: bool = False,
+        stopped: bool | None = None,
     ) -> Run:
         """This record with its result, in a study whose full length is `max_steps`.
 
-        A learner may round the length, or count from zero. A curve that ends well
-        before that was cut off, and its last value is no outcome of the length asked.
+        A run that ends early by itself has finished. Unless `stopped` says, it counts
+        as stopped if its curve ends where its rule finds it hopeless. A run that was
+        given no length is as long as its curve.
         """
         failed, length = error is not None or math.isnan(value), self.steps
-        if curve is not None and (
-            length is None
-            or stopped
-            or (not failed and curve.steps[-1] + 1 < _NEARLY * length)
-        ):
-            length = max(curve.steps[-1], 1e-9)  # type: ignore[assignment]
+        if curve is not None:
+            end = max(curve.steps[-1], 1e-9)
+            if stopped is None and self.rule and short_length(end, max_steps):
+                stopped = self.rule.stopped(zip(curve.steps, curve.values, strict=True))
+            if stopped or length is None:
+                length = end  # type: ignore[assignment]
         # A traceback may quote a file name that no encoding can store.
         cause = (error or DIVERGED).encode(errors="backslashreplace").decode()
         return replace(
             self,
             status="failed" if failed else "stopped" if stopped else "finished",
             value=math.nan if failed else value,
-            reached=short_length(length, max_steps),
+            reached=length
+            if stopped and not max_steps
+            else short_length(length, max_steps),
             curve=curve,
             metrics=dict(metrics or {}),
             seconds=curve.seconds if seconds is None and curve else seconds,

@@ -112,6 +112,11 @@ class Answer:
             facts.append(("Baseline", _in_brief(gain.baseline, digits)))
         if metrics := self._side_metrics():
             facts.append(("Metrics", "; ".join(metrics)))
+        if folders := self._study.folders:
+            more = f", and {len(folders) - 1} more of its runs beside it" * (
+                len(folders) > 1
+            )
+            facts.append(("Files", f"{folders[0]}{more}"))
         return facts
 
     @property

@@ -9,6 +9,7 @@ from typing import Any
 
 from botorch_risk.core.errors import InputError, UnsupportedError, subclasses
 from botorch_risk.core.runs import RunSpec
+from botorch_risk.core.stopping import StopRule
 from botorch_risk.policies import ERAHBO
 
 FORMAT_VERSION = 2
@@ -50,13 +51,21 @@ def decode_settings(base: type[Any], stored: Mapping[str, Any]) -> Any:
     raise InputError(f"Import the {base.__name__} {stored['class']!r} before loading.")
 
 
+def encode_spec(spec: RunSpec) -> dict[str, Any]:
+    """With a task and a rule only where it has them."""
+    optional = {"task": spec.task, "rule": spec.rule and spec.rule.as_data()}
+    given = vars(spec) | optional
+    return {k: v for k, v in given.items() if v is not None or k not in optional}
+
+
 def spec_in(
     metadata: Mapping[str, Any], properties: Mapping[str, Any]
 ) -> RunSpec | None:
     """The spec in a trial's `gen_metadata`, or else in its properties."""
-    if KEY in metadata:
-        return RunSpec(*(metadata[field.name] for field in fields(RunSpec)))
-    return RunSpec(**properties[KEY]) if KEY in properties else None
+    if (stored := metadata if KEY in metadata else properties.get(KEY)) is None:
+        return None
+    given: Any = {part.name: stored.get(part.name) for part in fields(RunSpec)}
+    return RunSpec(**given | {"rule": given["rule"] and StopRule(*given["rule"])})
 
 
 def state_in(metadata: Mapping[str, Any]) -> dict[str, Any] | None:

@@ -25,11 +25,13 @@ from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.policies import Policy
 from botorch_risk.storage.settings import decode_settings, encode_settings
 from botorch_risk.storage.store import Stored
+from botorch_risk.workers import wanted_by
 
 _FIXED = ("maximize", "max_steps", "seed")
 _SETTINGS = (*_FIXED, "seconds", "failure_value")
 DESCRIPTION = ("task", "metric", "tolerance")  # Attributes of a `Study`.
 SNIPPET = "snippet"  # The winner, and the code that trains it.
+FOLDER = "folder"  # That of the runs, unless it lies beside the file.
 _SHOWN_LINES = 20
 
 
@@ -38,13 +40,17 @@ def check_learner(
     declared: Declared,
     named: Iterable[Mapping[str, Any]],
     max_steps: int | None,
+    tasks: object = None,
 ) -> None:
     """Refuse a `train` that cannot serve the study."""
-    names = ["parameters", "seed"] + ["steps"] * (max_steps is not None)
+    wanted = wanted_by(train) if callable(train) else set()
+    names = ["parameters", "seed"] + ["steps"] * bool(max_steps and "steps" in wanted)
+    keywords = sorted(wanted & {"folder", "should_stop"}) + ["task"] * bool(tasks)
     try:
-        inspect.signature(train).bind(*names)
+        inspect.signature(train).bind(*names, **dict.fromkeys(keywords))
     except TypeError as error:
-        raise InputError(f"train must take ({', '.join(names)}): {error}") from None
+        listed = ", ".join(names + keywords)
+        raise InputError(f"train must take ({listed}): {error}") from None
     if max_steps is not None and getattr(train, "steps", max_steps) != max_steps:
         raise InputError(
             f"max_steps is {max_steps}, but train runs {train.steps} in full."

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import logging
+import shutil
 import signal
 import threading
 from collections import deque
@@ -18,6 +19,7 @@ from botorch_risk.core.errors import RiskError
 from botorch_risk.core.runs import Run, cause_of
 from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.storage.store import Store
+from botorch_risk.study.folders import Folders
 from botorch_risk.workers import Attempt, Runner
 
 logger = logging.getLogger(__name__)
@@ -52,9 +54,10 @@ class Driver:
         optimizer: Holds the study.
         runner: Trains.
         store: Where the study is kept, if anywhere.
+        folders: Where runs keep their files, if they have any.
         began: Is told of each run as its training begins.
-        ended: Is told each run once stored, and whether `train` returned something
-            that is no result. It may raise to stop the study.
+        ended: Is told each run once stored, and what came of it. It may
+            raise to stop the study.
     """
 
     def __init__(
@@ -62,11 +65,12 @@ class Driver:
         optimizer: RiskAverseOptimizer,
         runner: Runner,
         store: Store | None,
+        folders: Folders | None,
         began: Callable[[Run], None],
-        ended: Callable[[Run, bool], None],
+        ended: Callable[[Run, Attempt], None],
     ) -> None:
         self._optimizer, self._runner, self._store = optimizer, runner, store
-        self._began, self._ended = began, ended
+        self._folders, self._began, self._ended = folders, began, ended
         self._running: dict[Future[Attempt], Run] = {}
         self._ready: deque[Run] = deque()
 
@@ -98,12 +102,16 @@ class Driver:
 
     def succeeds(self, run: Run) -> bool:
         """Whether a run succeeds when it is trained again. The log does not change."""
-        future = self._runner.submit(copy.deepcopy(run.parameters), run.spec)
+        spare = self._folders.root / "run-being-checked" if self._folders else None
+        spec = replace(run.spec, rule=None)
+        future = self._runner.submit(copy.deepcopy(run.parameters), spec, spare)
         try:
             while not wait([future], _POLL).done:
                 self._runner.capacity()  # It notices a cluster that is gone.
         finally:
             future.cancel()
+            if spare:
+                shutil.rmtree(spare, ignore_errors=True)
         done = self._runner.outcome(future)
         return self.succeeds(run) if done.cut_off == "cancelled" else done.error is None
 
@@ -138,7 +146,8 @@ class Driver:
 
     def _submit(self, run: Run) -> None:
         self._began(run)
-        future = self._runner.submit(copy.deepcopy(run.parameters), run.spec)
+        folder = self._folders.of(run) if self._folders else None
+        future = self._runner.submit(copy.deepcopy(run.parameters), run.spec, folder)
         self._running[future] = run
         future.add_done_callback(partial(self._note, run))
 
@@ -166,14 +175,17 @@ class Driver:
             del self._running[future]
             (run,) = self.keep([self._with(run, done)])
         result = (
-            f"failed: {cause_of(run.error)}" if run.error else f"gave {run.value:.6g}"
+            f"failed: {cause_of(run.error)}"
+            if run.error
+            else f"{'was stopped at' if done.stopped else 'gave'} {run.value:.6g}"
         )
         logger.info("Run %d took %.3g s and %s", run.number, run.seconds, result)
-        self._ended(run, done.malformed)
+        self._ended(run, done)
 
     def _checked(self, done: Attempt) -> Attempt:
         """Malformed, if it lacks a metric that an outcome constraint needs."""
-        limits = self._optimizer.log.constraints if done.error is None else ()
+        whole = done.error is None and not done.stopped
+        limits = self._optimizer.log.constraints if whole else ()
         needed = {name for limit in limits for name in limit.weights}
         if lacking := sorted(needed - {VALUE, SECONDS, *done.metrics}):
             error = (
@@ -191,4 +203,5 @@ class Driver:
             metrics=done.metrics,
             seconds=done.seconds,
             error=done.error,
+            stopped=done.stopped,
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import logging
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -17,40 +18,48 @@ from botorch_risk.core.errors import (
     NoRecommendationError,
     OutageError,
     RiskError,
+    SetupError,
 )
 from botorch_risk.core.log import MAX_RUNS
-from botorch_risk.core.runs import CONFIRM, EARLIER, START, Run, cause_of
+from botorch_risk.core.runs import CONFIRM, START, Run, cause_of
 from botorch_risk.policies.given import Given
 from botorch_risk.storage.store import Store
 from botorch_risk.study.definition import SNIPPET
 from botorch_risk.study.driver import Driver
+from botorch_risk.study.folders import Folders
 from botorch_risk.study.outages import RETRIED, FailureWatch
+from botorch_risk.study.progress import Progress
 from botorch_risk.study.study import Study
-from botorch_risk.workers import Runner
+from botorch_risk.workers import Attempt, Runner
 
 logger = logging.getLogger(__name__)
 
 DRIVERS = (
     "drivers"  # Among a run's `cutoffs`: how many drivers died while it was pending.
 )
-_CUT_OFF_CURVES = 4
 
 
 class Search:
     """Brings a study up to its number of runs, counting those that it already has."""
 
     def __init__(
-        self, study: Study, runner: Runner, store: Store | None, bar: tqdm
+        self,
+        study: Study,
+        runner: Runner,
+        store: Store | None,
+        bar: tqdm,
+        callback: Callable[[Study, Run], object] | None = None,
     ) -> None:
         self._study, self._runner, self._store, self._bar = study, runner, store, bar
+        self._callback, self._progress = callback, Progress(study, bar)
+        self._folders = Folders(study.folder) if study.folder else None
+        runner.listener = None if bar.disable else self._progress.heard
         self._optimizer, self._log = study.optimizer, study.optimizer.log
         self._watch = FailureWatch(self._log)
         self._driver = Driver(
-            self._optimizer, runner, store, self._watch.began, self._ended
+            self._optimizer, runner, store, self._folders, self._began, self._ended
         )
-        self._failed = sum(run.status == "failed" for run in self._log.runs)
         self._queue: list[dict[str, Any]] = []
-        self._leader: str | None = None
 
     def complete(
         self, runs: int | None, start: Sequence[dict[str, Any]], confirm: int
@@ -200,8 +209,7 @@ class Search:
             logger.info(
                 "Run %d gets another try, since runs succeed again.", run.number
             )
-        self._failed -= len(failures)
-        self._bar.update(-len(failures))
+        self._progress.undone(len(failures))
         again = (
             replace(r.cut_off(RETRIED), status="pending", error=None, seconds=None)
             for r in failures
@@ -209,7 +217,7 @@ class Search:
         return self._driver.keep(again) if failures else []
 
     def _void(self, runs: Sequence[Run]) -> None:
-        self._failed -= sum(run.status == "failed" for run in runs)
+        self._progress.failed -= sum(run.status == "failed" for run in runs)
         self._driver.keep(run.voided() for run in runs)
 
     def _forget(self, runs: Sequence[Run]) -> None:
@@ -217,45 +225,20 @@ class Search:
         if self._store is not None:
             self._store.save([run.voided() for run in runs])
 
-    def _ended(self, run: Run, malformed: bool) -> None:
+    def _began(self, run: Run) -> None:
+        self._watch.began(run)
+        self._progress.began(run)
+
+    def _ended(self, run: Run, done: Attempt) -> None:
         self._driver.queue(self._reopened(self._watch.ended(run)))
-        self._failed += run.error is not None
         if run.error and run.purpose == "baseline" and not run.replicate:
             logger.warning("The baseline failed: %s", cause_of(run.error))
-        if malformed and not self._watch.succeeded:
-            self._void(self._watch.suspects)
-            raise InputError(run.error)
-        if run.curve and run.reached and run.error is None:
-            self._check_unit(run.curve.steps[-1])
-        if not self._bar.disable or logger.isEnabledFor(logging.INFO):
-            self._show_leader()
-        self._bar.update()
-
-    def _check_unit(self, end: float) -> None:
-        """If every curve so far has ended early, their steps are in another unit."""
-        if any(r.error is None for runs in self._log.results for r in runs):
-            return
-        short = [r for r in self._log.evidence() if r.reached and r.error is None]
-        if sum(run.steps != run.reached for run in short) >= _CUT_OFF_CURVES:
-            self._forget([run for run in short if run.reason != EARLIER])
-            raise InputError(
-                f"No curve comes near max_steps = {self._optimizer.problem.max_steps}; "
-                f"the last ends at {end:g}. Both must count in one unit."
-            )
-
-    def _show_leader(self) -> None:
-        parts = [f"{self._failed} failed"] if self._failed else []
-        with suppress(NoRecommendationError):
-            best = self._study.best
-            parts.insert(
-                0,
-                f"leader {best.label}: {best.mean:.4g} ± {best.std:.3g}, n={best.runs}",
-            )
-            if best.label != self._leader:
-                logger.info(
-                    "The leader is now %s, with a score of %.4g.",
-                    best.label,
-                    best.score,
-                )
-            self._leader = best.label
-        self._bar.set_postfix_str(", ".join(parts), refresh=False)
+        if done.fatal or (done.malformed and not self._watch.succeeded):
+            self._void([run] if self._watch.succeeded else self._watch.suspects)
+            raise (SetupError if done.fatal else InputError)(run.error)
+        self._progress.ended(run)
+        # Before any files go, so that it can still copy them.
+        if self._callback is not None:
+            self._callback(self._study, copy.deepcopy(run))
+        if self._folders is not None:
+            self._folders.prune(self._optimizer, run)

@@ -19,7 +19,8 @@ from botorch_risk.core.runs import Run
 from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.storage import store
 from botorch_risk.study import export
-from botorch_risk.study.definition import DESCRIPTION, SNIPPET, optimizer_of
+from botorch_risk.study.definition import DESCRIPTION, FOLDER, SNIPPET, optimizer_of
+from botorch_risk.study.folders import Folders
 from botorch_risk.study.table import table_of
 from botorch_risk.verdicts import Advice, Gain
 
@@ -35,11 +36,13 @@ class Study:
         snippet: Turns parameters into code that trains them, if the learner can.
         interrupted: Whether Ctrl-C ended it early.
         storage: Its file, if it has one.
+        folder: Where its runs have their folders, if they have any.
         task: What was trained, if `train` has a `task` or a name.
         metric: What the outcome is, if `train` has a `metric`; else "value".
         tolerance: The gain in score that `advice` takes to matter, if one was given.
     """
 
+    folder: Path | None = None
     task: str | None = None
     metric: str = VALUE
     tolerance: float | None = None
@@ -63,6 +66,10 @@ class Study:
         study = cls(optimizer_of(stored), storage=path)
         for name in DESCRIPTION:
             setattr(study, name, stored.definition.get(name, getattr(study, name)))
+        if (
+            folder := Path(stored.definition.get(FOLDER, Folders.beside(path)))
+        ).is_dir():
+            study.folder = folder
         if winner := stored.definition.get(SNIPPET):
             study.snippet = lambda given: (
                 winner["code"] * (given == winner["parameters"])
@@ -105,6 +112,19 @@ class Study:
     def runs(self) -> pd.DataFrame:
         """One row per run of the search: its seed, outcome, error and parameters."""
         return self._table(self._searched())
+
+    @property
+    def folders(self) -> list[Path]:
+        """The folders of the winner's runs that still hold files, the latest first."""
+        if self.folder is None:
+            return []
+        winner, runs = self.best.parameters, reversed(self.optimizer.log.runs)
+        own = (run for run in runs if run.final and run.parameters == winner)
+        return Folders(self.folder).filled(own)
+
+    def folder_of(self, run: Run) -> Path | None:
+        """The folder that a run was given, if any."""
+        return self.folder and Folders(self.folder).of(run)
 
     @property
     def confirmation(self) -> Estimate | None:

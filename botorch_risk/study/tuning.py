@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
@@ -27,22 +27,25 @@ from botorch_risk.core.listed_space import ListedSpace
 from botorch_risk.core.log import check_size
 from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure
+from botorch_risk.core.runs import Run
 from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.policies import Policy
 from botorch_risk.policies.given import Given
 from botorch_risk.storage.store import Store, holds_study, resolve
 from botorch_risk.study.definition import (
     DESCRIPTION,
+    FOLDER,
     admitting,
     carried_over,
     check_learner,
     define,
 )
 from botorch_risk.study.earlier import EarlierRuns
+from botorch_risk.study.folders import Folders
 from botorch_risk.study.search import DRIVERS, Search
 from botorch_risk.study.study import Study
 from botorch_risk.study.table import check_names
-from botorch_risk.workers import Train, make_runner
+from botorch_risk.workers import Train, make_runner, wanted_by
 
 logger = logging.getLogger(__name__)
 
@@ -59,6 +62,7 @@ def tune(
     start: Sequence[Mapping[str, Any]] = (),
     tolerance: float | None = None,
     max_steps: int | None = None,
+    stop_early: bool = True,
     seconds: float | None = None,
     risk: RiskMeasure = DEFAULT_RISK,
     policy: Policy | None = None,
@@ -72,6 +76,8 @@ def tune(
     executor: Any = None,
     timeout: float | None = None,
     storage: str | os.PathLike[str] | None = None,
+    folder: str | os.PathLike[str] | None = None,
+    callback: Callable[[Study, Run], object] | None = None,
     accept_changes: bool = False,
     former: Mapping[str, Any] | None = None,
     earlier: pd.DataFrame | None = None,
@@ -87,8 +93,9 @@ def tune(
 
     Args:
         train: `train(parameters, seed)` gives a number or a `Curve`, or a dict that has
-            one as "value" beside side metrics. If it has `check`, `snippet` or
-            `identity`, as `SB3Trainer` does, they are used.
+            one as "value" beside side metrics; or it yields `(step, value)`. It is
+            also given `folder`, `should_stop` and `task`, if it names them. If it has
+            `check`, `snippet` or `identity`, as `SB3Trainer` does, they are used.
         parameters: The search space, such as `{"lr": {"range": [1e-5, 0.1], "log":
             True}}`, or a list of Ax's parameter configs.
         runs: The study's total, stored and earlier runs included; by default 100, or
@@ -99,8 +106,10 @@ def tune(
         start: Configurations in the space to try first.
         tolerance: Stop before `runs` once doubling the study is unlikely to gain this
             much score; see `study.advice`.
-        max_steps: The full training length. With it, `train(parameters, seed, steps)`
-            is also told how long to train, and new configurations may get short runs.
+        max_steps: The full training length. With it, a hopeless run is ended early, if
+            `train` is a generator or takes `should_stop`. Any other
+            `train(parameters, seed, steps)` may get short runs, where they help.
+        stop_early: With False, every run trains in full.
         seconds: A budget for the training time of the search, summed over its runs. No
             run starts that is expected to overshoot it.
         risk: How the runs of a configuration are scored.
@@ -121,6 +130,9 @@ def tune(
         executor: A Dask `distributed.Client`, or a `concurrent.futures.Executor`.
         timeout: The seconds after which a run is stopped. Twice, and it has failed.
         storage: A SQLite file that keeps each run as it ends. The same call resumes.
+        folder: Where each run gets a folder, if `train` takes one; by default beside
+            `storage`, or else a temporary one. See `study.folders`.
+        callback: Is called as `callback(study, run)` after each run, in this process.
         accept_changes: Whether to resume although the code of `train` has changed.
         former: For each parameter that stored or earlier runs lack, the value that they
             trained with.
@@ -138,6 +150,9 @@ def tune(
     """
     check_integer("confirm", confirm, 0)
     check_flag("accept_changes", accept_changes)
+    check_flag("stop_early", stop_early)
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function, got {callback!r}.")
     if runs is None and seconds is None:
         runs = 100
     check_size((0 if runs is None else check_integer("runs", runs)) + confirm)
@@ -156,7 +171,7 @@ def tune(
             if path and holds_study(path)
             else None
         )
-        stored, brought = store and store.read(), None
+        stored, brought = store.read() if store else None, None
         if isinstance(parameters, ListedSpace):
             names: NamedSpace = parameters
             parameters = {}
@@ -196,8 +211,17 @@ def tune(
             closing(make_runner(train, workers, executor, timeout))
         )
         study = _study(train, optimizer, tolerance, path)
+        if "folder" in wanted_by(train):
+            folder = folder or (stored.definition.get(FOLDER) if stored else None)
+            study.folder = Folders.choose(
+                folder, path, stored.runs if stored else ()
+            ).root
+        elif folder is not None:
+            raise InputError("folder is for a train that takes a `folder` argument.")
         definition = define(train, parameters, names, optimizer) if path else {}
         definition |= {name: getattr(study, name) for name in DESCRIPTION}
+        if path and study.folder and study.folder != Folders.beside(path):
+            definition[FOLDER] = str(study.folder)
         if stored:
             brought = carried_over(
                 stored, train, definition, names, brought, accept_changes
@@ -221,7 +245,7 @@ def tune(
                 runner = stack.enter_context(closing(make_runner(train, isolate=True)))
         total = runs and runs + confirm
         with tqdm(total=total, unit="run", disable=not progress) as bar:
-            Search(study, runner, store, bar).complete(runs, queue, confirm)
+            Search(study, runner, store, bar, callback).complete(runs, queue, confirm)
     if progress:
         print(study)
     return study

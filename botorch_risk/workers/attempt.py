@@ -3,24 +3,47 @@
 from __future__ import annotations
 
 import ctypes
+import inspect
 import math
 import os
+import shutil
 import signal
 import sys
 import time
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 import cloudpickle
 
 from botorch_risk.core.curves import SECONDS, Curve, read_result
-from botorch_risk.core.errors import InputError, check_number
-from botorch_risk.core.runs import DIVERGED, RunSpec
+from botorch_risk.core.errors import InputError, SetupError, check_number
+from botorch_risk.core.runs import DIVERGED, RunSpec, short_length
+from botorch_risk.workers.following import Follower, Listener, MalformedError
 
-Train = Callable[..., float | Curve | Mapping[str, Any]]
+Train = Callable[..., float | Curve | Mapping[str, Any] | Generator[Any, None, Any]]
+_KEYWORDS = ("task", "folder", "should_stop")
+
+
+def wanted_by(train: Train) -> set[str]:
+    """Which of the optional arguments a learner takes.
+
+    Any third positional one is "steps", unless it has the name of another.
+    """
+    parameters = inspect.signature(train).parameters.values()
+    kinds = inspect.Parameter
+    places = [p for p in parameters if p.kind <= kinds.VAR_POSITIONAL]
+    wanted = {p.name for p in parameters if p.name in _KEYWORDS}
+    if any(p.kind == kinds.VAR_KEYWORD for p in parameters):
+        wanted.add("task")
+    if any(p.kind == kinds.VAR_POSITIONAL for p in places[:3]) or any(
+        p.name not in _KEYWORDS for p in places[2:3]
+    ):
+        wanted.add("steps")
+    return wanted
 
 
 @dataclass(frozen=True)
@@ -36,6 +59,8 @@ class Attempt:
         cut_off: Why it never returned, if so. Once, that is no fault of its own,
             and being cancelled never is.
         metrics: The side metrics, if it gave any.
+        stopped: Whether it was told to stop, and did so before its end.
+        fatal: Whether it raised a `SetupError`.
     """
 
     seconds: float
@@ -45,6 +70,8 @@ class Attempt:
     malformed: bool = False
     cut_off: Literal["death", "timeout", "cancelled"] | None = None
     metrics: dict[str, float] = field(default_factory=dict)
+    stopped: bool = False
+    fatal: bool = False
 
 
 class Learner:
@@ -75,20 +102,42 @@ class Learner:
             except SystemExit as error:
                 raise ImportError(f"Importing train called exit({error}).") from None
 
-    def attempt(self, parameters: dict[str, Any], spec: RunSpec) -> Attempt:
+    def attempt(
+        self,
+        parameters: dict[str, Any],
+        spec: RunSpec,
+        folder: Path | None = None,
+        listener: Listener | None = None,
+    ) -> Attempt:
         """Train once. An exception, an exit or a divergence is a failed run."""
         self.load()
         train: Any = self._train
-        length = () if spec.steps is None else (spec.steps,)
+        wanted, follower = wanted_by(train), Follower(spec, listener)
+        length = [spec.steps] if spec.steps and "steps" in wanted else []
+        offered = {
+            "task": spec.task,
+            "folder": folder,
+            "should_stop": follower.should_stop,
+        }
+        keywords = {k: v for k, v in offered.items() if k in wanted and v is not None}
         start, process = time.perf_counter(), os.getpid()
         try:
-            result = train(parameters, spec.seed, *length)
+            if folder is not None:  # A run that was cut off has left its files.
+                shutil.rmtree(folder, ignore_errors=True)
+                folder.mkdir(parents=True, exist_ok=True)
+            result = train(parameters, spec.seed, *length, **keywords)
+            if isinstance(result, Generator):
+                result = follower.exhaust(result)
+        except (SetupError, MalformedError) as error:
+            seconds, fatal = time.perf_counter() - start, isinstance(error, SetupError)
+            return Attempt(seconds, error=str(error), malformed=True, fatal=fatal)
         except (Exception, SystemExit) as error:
             if os.getpid() != process:  # A child that train forked is ending.
                 raise
             if isinstance(error, SystemExit):
                 _raise_if_told_to_stop(error)
-            return Attempt(time.perf_counter() - start, error=traceback.format_exc())
+            seconds, curve = time.perf_counter() - start, follower.until_failure()
+            return Attempt(seconds, curve=curve, error=traceback.format_exc())
         finally:
             _flush()
         seconds = time.perf_counter() - start
@@ -100,7 +149,11 @@ class Learner:
         except InputError as error:
             return Attempt(seconds, error=str(error), malformed=True)
         cause = DIVERGED if math.isnan(value) else None
-        return Attempt(seconds, value, curve, cause, metrics=metrics)
+        if follower.stopped and curve is None and cause is None:
+            curve = follower.curve(value)
+        ended_early = curve is not None and short_length(curve.steps[-1], spec.steps)
+        stopped = follower.stopped and bool(ended_early)
+        return Attempt(seconds, value, curve, cause, metrics=metrics, stopped=stopped)
 
 
 def _raise_if_told_to_stop(error: SystemExit) -> None:

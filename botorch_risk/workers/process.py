@@ -13,6 +13,7 @@ import time
 import traceback
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
 import cloudpickle
@@ -20,8 +21,8 @@ import psutil
 from loky.backend.process import LokyProcess
 
 from botorch_risk.core.errors import WorkerError
-from botorch_risk.core.runs import RunSpec
 from botorch_risk.workers.attempt import Attempt, Learner
+from botorch_risk.workers.following import Listener
 from botorch_risk.workers.guard import kill_family, start_guard
 
 _GLANCE, _STARTS = 0.2, 3  # Seconds between looks at a worker; tries to start one.
@@ -37,14 +38,14 @@ class WorkerProcess:
         self._child: _Child | None = None
         self._lock, self._closed = threading.Lock(), False
 
-    def attempt(self, parameters: dict[str, Any], spec: RunSpec) -> Attempt:
-        """Train and wait. Starting the process does not count towards the timeout."""
+    def attempt(self, *job: Any, listener: Listener | None = None) -> Attempt:
+        """`Learner.attempt`. Starting the process does not count for the timeout."""
         child = self._child
         if child is None or not child.is_alive():  # An idle death is no run's doing.
             child = self._start()
         start = time.perf_counter()
         try:
-            return child.ask((parameters, spec), self._timeout)
+            return child.ask(job, self._timeout, listener)
         except TimeoutError:
             seconds = time.perf_counter() - start
             self._kill()
@@ -86,13 +87,11 @@ class WorkerProcess:
             self._child = None
 
 
-def attempt_in_new_process(
-    learner: Learner, timeout: float, parameters: dict[str, Any], spec: RunSpec
-) -> Attempt:
+def attempt_in_new_process(learner: Learner, timeout: float, *job: Any) -> Attempt:
     """For an executor's worker, which could not stop a training in its own thread."""
     _allow_children()
     with closing(WorkerProcess(learner, timeout, {})) as worker:
-        return worker.attempt(parameters, spec)
+        return worker.attempt(*job)
 
 
 class _Child:
@@ -117,18 +116,27 @@ class _Child:
     def is_alive(self) -> bool:
         return self._process.is_alive()
 
-    def ask(self, request: object, timeout: float = math.inf) -> Any:
+    def ask(
+        self,
+        request: object,
+        timeout: float = math.inf,
+        listener: Listener | None = None,
+    ) -> Any:
         """The answer of `_serve`. A death raises `EOFError` or an `OSError`."""
         self._pipe.send_bytes(cloudpickle.dumps(request))
         deadline = time.monotonic() + timeout
-        while not self._pipe.poll(_GLANCE):
-            if not self.is_alive():  # A child of its own may hold the pipe open.
+        while True:
+            if self._pipe.poll(_GLANCE):
+                if isinstance(answer := self._pipe.recv(), WorkerError):
+                    raise answer
+                if not isinstance(answer, tuple):  # Else it is word of progress.
+                    return answer
+                if listener is not None:
+                    listener(*answer)
+            elif not self.is_alive():  # A child of its own may hold the pipe open.
                 raise EOFError
             if time.monotonic() > deadline:
                 raise TimeoutError
-        if isinstance(answer := self._pipe.recv(), WorkerError):
-            raise answer
-        return answer
 
     def kill(self) -> None:
         kill_family(self._family)
@@ -160,8 +168,9 @@ def _serve(pipe: Any) -> None:
     with suppress(EOFError, ConnectionError):  # The driver is gone.
         learner = pipe.recv()
         pipe.send_bytes(_answer(learner.load))
+        attempt = partial(learner.attempt, listener=lambda *point: pipe.send(point))
         while True:
-            pipe.send_bytes(_answer(learner.attempt, *pipe.recv()))
+            pipe.send_bytes(_answer(attempt, *pipe.recv()))
 
 
 def _answer(function: Callable[..., object], *arguments: object) -> bytes:

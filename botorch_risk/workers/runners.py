@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from concurrent.futures import BrokenExecutor, Executor, Future, ThreadPoolExecutor
+from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
@@ -15,6 +16,7 @@ from botorch_risk.core.errors import (
 from botorch_risk.core.runs import RunSpec
 from botorch_risk.workers.attempt import Attempt, Learner, Train
 from botorch_risk.workers.cluster import Cluster
+from botorch_risk.workers.following import Listener
 from botorch_risk.workers.process import WorkerProcess, attempt_in_new_process
 from botorch_risk.workers.shares import environments
 
@@ -22,9 +24,14 @@ MAX_WORKERS = 1024
 
 
 class Runner:
-    """Trains in this process: `submit` returns when the run has ended."""
+    """Trains in this process: `submit` returns when the run has ended.
+
+    Attributes:
+        listener: Hears of the progress of runs on this machine, from any thread.
+    """
 
     blocks = True
+    listener: Listener | None = None
 
     def __init__(self, learner: Learner) -> None:
         self.learner = learner
@@ -37,10 +44,12 @@ class Runner:
         """
         return 1
 
-    def submit(self, parameters: dict[str, Any], spec: RunSpec) -> Future[Attempt]:
+    def submit(
+        self, parameters: dict[str, Any], spec: RunSpec, folder: Path | None = None
+    ) -> Future[Attempt]:
         """Begin a run."""
         future: Future[Attempt] = Future()
-        future.set_result(self.learner.attempt(parameters, spec))
+        future.set_result(self.learner.attempt(parameters, spec, folder, self.listener))
         return future
 
     def outcome(self, future: Future[Attempt]) -> Attempt:
@@ -84,13 +93,15 @@ class _Processes(Runner):
     def capacity(self) -> int:
         return len(self._workers)
 
-    def submit(self, parameters: dict[str, Any], spec: RunSpec) -> Future[Attempt]:
-        return self._threads.submit(self._attempt, parameters, spec)
+    def submit(
+        self, parameters: dict[str, Any], spec: RunSpec, folder: Path | None = None
+    ) -> Future[Attempt]:
+        return self._threads.submit(self._attempt, parameters, spec, folder)
 
-    def _attempt(self, parameters: dict[str, Any], spec: RunSpec) -> Attempt:
+    def _attempt(self, *job: Any) -> Attempt:
         worker = self._free.get()
         try:
-            return worker.attempt(parameters, spec)
+            return worker.attempt(*job, listener=self.listener)
         finally:
             self._free.put(worker)
 
@@ -156,12 +167,14 @@ class _Borrowed(Runner):
         # A run is queued even without workers, for the first that joins.
         return self._workers or min(max(1, threads), MAX_WORKERS)
 
-    def submit(self, parameters: dict[str, Any], spec: RunSpec) -> Future[Attempt]:
+    def submit(
+        self, parameters: dict[str, Any], spec: RunSpec, folder: Path | None = None
+    ) -> Future[Attempt]:
         call: tuple[Any, ...] = (self.learner.attempt,)
         if self._timeout is not None:
             call = (attempt_in_new_process, self.learner, self._timeout)
         try:
-            return _Relay(self._executor.submit(*call, parameters, spec))
+            return _Relay(self._executor.submit(*call, parameters, spec, folder))
         except Exception as error:
             raise WorkerError(
                 f"The executor takes no more runs: {error} With workers= in its place, "
