@@ -1,8 +1,8 @@
-"""Ending a worker and all that it started, even when its driver has been killed.
+"""Ending a worker or script and all that it started, even if its driver is killed.
 
 The watch is kept by a process of its own, since a thread in the worker stands still
 while native code holds the GIL. That process runs this file as a script, so the file
-imports nothing from the package, which would load torch.
+imports nothing from the package.
 """
 
 from __future__ import annotations
@@ -16,45 +16,97 @@ from contextlib import suppress
 
 import psutil
 
-_GLANCE = 0.25  # Seconds between looks at the driver and the worker.
+_GLANCE = 0.25  # Seconds between looks at the driver.
+_DYING = 2.0  # The longest wait for killed processes to go, in seconds.
+_MARKS = "BOTORCH_RISK_MARKS"
 
 
-def start_guard(worker: int) -> subprocess.Popen[bytes]:
-    """Start a process that ends the worker's family once it or this process ends."""
-    return subprocess.Popen(
-        [sys.executable, "-P", __file__, str(os.getpid()), str(worker)],
-        stdin=subprocess.DEVNULL,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-        start_new_session=True,  # Out of reach of a signal to the driver's group.
-    )
+class Family:
+    """A leader, its descendants and their groups, and all that inherit its mark.
+
+    The mark is in the environment, so it finds a daemon too, which has left both its
+    parent and its group. Make the family first, start its leader with `marking`, and
+    then call `guard`.
+    """
+
+    def __init__(self, mark: str | None = None) -> None:
+        self._mark = mark or os.urandom(8).hex()
+        self._judged = set() if mark else set(psutil.pids())  # None has a new mark.
+        self._members: set[psutil.Process] = set()
+        self._guard: subprocess.Popen[bytes] | None = None
+
+    @property
+    def marking(self) -> dict[str, str]:
+        """What to add to the leader's environment. The marks of outer families stay."""
+        return {_MARKS: f"{os.environ.get(_MARKS, '')} {self._mark}".strip()}
+
+    def guard(self, leader: int) -> None:
+        """Take in the leader, and have the family killed if this process ends."""
+        self._members.add(psutil.Process(leader))
+        self._guard = subprocess.Popen(
+            [sys.executable, "-P", __file__, str(os.getpid()), str(leader), self._mark],
+            stdin=subprocess.DEVNULL,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
+            start_new_session=True,  # Out of reach of a signal to the driver's group.
+        )
+
+    def members(self) -> set[psutil.Process]:
+        """The leader, and the marked that this call or an earlier one has found."""
+        self._judged &= (pids := set(psutil.pids()))
+        for pid in pids - self._judged:
+            with suppress(psutil.Error, OSError):
+                process = psutil.Process(pid)
+                if not (environment := process.environ()):
+                    continue  # It may be in the midst of starting its program.
+                if self._mark in environment.get(_MARKS, ""):
+                    self._members.add(process)
+            self._judged.add(pid)
+        return set(self._members)
+
+    def kill(self) -> None:
+        """Kill them all and wait for them to go. Then dismiss the guard."""
+        # The group of a leader that has ended may live on, unless its number is reused.
+        left = {
+            p for p in self.members() if p.is_running() or not psutil.pid_exists(p.pid)
+        }
+        deadline = time.monotonic() + _DYING
+        while left and time.monotonic() < deadline:
+            for process in list(filter(_lives, left)):
+                with suppress(psutil.Error):
+                    left.update(process.children(recursive=True))
+            for process in left:
+                _kill_with_group(process)
+            if left := set(filter(_lives, left | self.members())):
+                time.sleep(0.001)
+        if self._guard is not None:
+            self._guard.kill()
+            self._guard.wait()
+
+    def _watch(self, driver: int, leader: int) -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        with suppress(psutil.NoSuchProcess):
+            self._members.add(psutil.Process(leader))
+        with suppress(psutil.NoSuchProcess):
+            watched = psutil.Process(driver)
+            while _lives(watched):
+                time.sleep(_GLANCE)
+        self.kill()
 
 
-def kill_family(worker: psutil.Process) -> None:
-    """Kill a worker, its descendants, and the orphans left in its process group."""
-    if not worker.is_running() and psutil.pid_exists(worker.pid):
-        return  # Its number has passed to another process.
-    family = [worker]
-    with suppress(psutil.Error):
-        family += worker.children(recursive=True)
+def _kill_with_group(process: psutil.Process) -> None:
     if sys.platform != "win32":
         # macOS answers EPERM for a group that has only zombies.
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(worker.pid, signal.SIGKILL)
-    for process in family:
-        with suppress(psutil.Error):
-            process.kill()
+            os.killpg(process.pid, signal.SIGKILL)
+    with suppress(psutil.Error):
+        process.kill()
 
 
-def _watch(driver: int, worker: int) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
+def _lives(process: psutil.Process) -> bool:
     with suppress(psutil.NoSuchProcess):
-        guarded = psutil.Process(worker)
-        with suppress(psutil.NoSuchProcess):
-            both = psutil.Process(driver), guarded
-            while all(p.is_running() and p.status() != "zombie" for p in both):
-                time.sleep(_GLANCE)
-        kill_family(guarded)
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 if __name__ == "__main__":
-    _watch(*map(int, sys.argv[1:]))
+    Family(sys.argv[3])._watch(int(sys.argv[1]), int(sys.argv[2]))

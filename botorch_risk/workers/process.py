@@ -17,13 +17,12 @@ from functools import partial
 from typing import Any
 
 import cloudpickle
-import psutil
 from loky.backend.process import LokyProcess
 
 from botorch_risk.core.errors import WorkerError
 from botorch_risk.workers.attempt import Attempt, Learner
 from botorch_risk.workers.following import Listener
-from botorch_risk.workers.guard import kill_family, start_guard
+from botorch_risk.workers.guard import Family
 
 _GLANCE, _STARTS = 0.2, 3  # Seconds between looks at a worker; tries to start one.
 
@@ -103,15 +102,15 @@ class _Child:
 
     def __init__(self, env: Mapping[str, str]) -> None:
         self._pipe, far_end = multiprocessing.Pipe()
+        self._family = Family()
         # A kill would lose what is buffered. This variable reaches C's streams too.
-        env = {**env, "PYTHONUNBUFFERED": "1"}
+        env = {**env, **self._family.marking, "PYTHONUNBUFFERED": "1"}
         self._process = LokyProcess(
             target=_serve, args=(far_end,), env=env, daemon=True
         )
         with far_end:
             self._process.start()
-        self._family = psutil.Process(self._process.pid)
-        self._guard = start_guard(self._process.pid)
+        self._family.guard(self._process.pid)
 
     def is_alive(self) -> bool:
         return self._process.is_alive()
@@ -139,10 +138,8 @@ class _Child:
                 raise TimeoutError
 
     def kill(self) -> None:
-        kill_family(self._family)
+        self._family.kill()
         self._process.join()
-        self._guard.kill()
-        self._guard.wait()
 
     def fate(self) -> str:
         """How the process ended."""
