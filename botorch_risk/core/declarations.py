@@ -1,8 +1,9 @@
-"""Search spaces as users declare them: as plain data, or as Ax's parameter configs."""
+"""Search spaces as users declare them: as plain data, its file, or Ax's configs."""
 
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, is_dataclass
@@ -20,8 +21,9 @@ from botorch_risk.core.parameters import (
     is_number,
     tidy,
 )
+from botorch_risk.core.yaml_data import read_yaml
 
-# By name, each parameter's declaration; or a list of Ax's configs.
+# By name, each parameter's declaration; the path of that; or a list of Ax's configs.
 Declared = Mapping[str, Mapping[str, Any]] | Sequence[Any]
 
 MAX_CHOICES = 1000
@@ -61,17 +63,19 @@ def read_parameters(declared: Declared) -> list[Parameter]:
     return parameters
 
 
-def as_data(declared: Declared) -> dict[str, Any]:
+def as_data(declared: Declared | os.PathLike[str]) -> dict[str, Any]:
     """A declaration as JSON would hold it."""
+    if isinstance(declared, str | os.PathLike):
+        return _from_file(declared)
     if not isinstance(declared, Mapping):
         if not isinstance(declared, Sequence) or not all(
             is_dataclass(config) and hasattr(config, "parameter_type")
             for config in declared
         ):
             raise InputError(
-                'A search space is a dict such as {"x": {"range": [0.0, 1.0]}}, or a '
-                "list of Ax parameter configs such as RangeParameterConfig; got "
-                f"{declared!r:.200}."
+                'A search space is a dict such as {"x": {"range": [0.0, 1.0]}}, its '
+                "file, or a list of Ax parameter configs such as RangeParameterConfig; "
+                f"got {declared!r:.200}."
             )
         declared = from_configs(map(asdict, declared))
     return _plain(declared)
@@ -82,6 +86,15 @@ def as_configuration(name: str, given: object) -> dict[str, Any]:
     if not isinstance(given, Mapping):
         raise InputError(f"{name} must be a dict of parameters, got {given!r:.80}.")
     return as_data(given)
+
+
+def _from_file(path: str | os.PathLike[str]) -> dict[str, Any]:
+    if not (isinstance(data := read_yaml(path), dict) and data):
+        raise InputError(
+            f"{path} holds no search space. Give each parameter a line such as "
+            "`x: {range: [0.0, 1.0]}`."
+        )
+    return _plain(data)
 
 
 def _plain(value: Any) -> Any:

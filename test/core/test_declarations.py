@@ -111,3 +111,11 @@ def test_the_optimizer_takes_names_and_one_rule_tells_replicates():
 def test_a_bad_declaration_is_named(entry, named):
     with pytest.raises(InputError, match=named):
         read_space({"x": entry})
+
+
+def test_a_space_may_be_its_file(tmp_path):
+    (path := tmp_path / "space.yaml").write_text("a: {choice: [1e-5, None]}")
+    assert read_space(path).parameters["a"].values == (1e-5, None)
+    path.write_text("- a")
+    with pytest.raises(InputError, match="holds no search space"):
+        read_space(str(path))
