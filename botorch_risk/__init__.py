@@ -10,6 +10,7 @@ from botorch_risk.core.errors import (
     NoRecommendationError,
     OutageError,
     RiskError,
+    ScriptError,
     StorageError,
     UnsupportedError,
     UnusedTrialWarning,
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from botorch_risk.core.runs import Run, RunSpec
     from botorch_risk.core.space import Space
     from botorch_risk.optimizer import RiskAverseOptimizer
+    from botorch_risk.scripts import Script
     from botorch_risk.study import Study, compare, tune
     from botorch_risk.verdicts import Advice, Gain
 
@@ -52,6 +54,8 @@ __all__ = [
     "RiskMeasure",
     "Run",
     "RunSpec",
+    "Script",
+    "ScriptError",
     "Space",
     "StorageError",
     "Study",
@@ -62,7 +66,7 @@ __all__ = [
     "tune",
 ]
 
-# These load torch or more, which `--help` and a script's worker can do without.
+# These load torch or more, which `--help` must do without.
 _LAZY = {
     "core.curves": ("Curve",),
     "core.recommendation": ("Estimate", "Recommendation"),
@@ -70,6 +74,7 @@ _LAZY = {
     "core.runs": ("Run", "RunSpec"),
     "core.space": ("Space",),
     "optimizer": ("RiskAverseOptimizer",),
+    "scripts": ("Script",),
     "study": ("Study", "compare", "tune"),
     "verdicts": ("Advice", "Gain"),
 }

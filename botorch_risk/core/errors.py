@@ -45,6 +45,10 @@ class OutageError(WorkerError, NoRecommendationError):
     """Runs fail even where they had succeeded, so the cause lies outside the study."""
 
 
+class ScriptError(RiskError):
+    """A script exited with an error, or without its metric. Its run has failed."""
+
+
 class FitWarning(UserWarning):
     """A fit broke down, and the last good hyperparameters stay in use."""
 

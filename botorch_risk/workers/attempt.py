@@ -20,7 +20,7 @@ from typing import Any, Literal
 import cloudpickle
 
 from botorch_risk.core.curves import SECONDS, Curve, read_result
-from botorch_risk.core.errors import InputError, SetupError, check_number
+from botorch_risk.core.errors import InputError, ScriptError, SetupError, check_number
 from botorch_risk.core.runs import DIVERGED, RunSpec, short_length
 from botorch_risk.workers.following import Follower, Listener, MalformedError
 
@@ -137,7 +137,9 @@ class Learner:
             if isinstance(error, SystemExit):
                 _raise_if_told_to_stop(error)
             seconds, curve = time.perf_counter() - start, follower.until_failure()
-            return Attempt(seconds, curve=curve, error=traceback.format_exc())
+            own = isinstance(error, ScriptError)  # Its log says more than our stack.
+            report = str(error) if own else traceback.format_exc()
+            return Attempt(seconds, curve=curve, error=report)
         finally:
             _flush()
         seconds = time.perf_counter() - start
@@ -151,8 +153,8 @@ class Learner:
         cause = DIVERGED if math.isnan(value) else None
         if follower.stopped and curve is None and cause is None:
             curve = follower.curve(value)
-        ended_early = curve is not None and short_length(curve.steps[-1], spec.steps)
-        stopped = follower.stopped and bool(ended_early)
+        ended_early = short_length(curve.steps[-1] if curve else None, spec.steps)
+        stopped = follower.stopped and ended_early is not None
         return Attempt(seconds, value, curve, cause, metrics=metrics, stopped=stopped)
 
 
