@@ -7,12 +7,13 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from botorch_risk.cli import compare, options, stored, tune
+from botorch_risk.cli import compare, options, run, stored, tune
 from botorch_risk.core.errors import InputError, RiskError
 
 _COMMANDS = {
     "tune": ("tune a Stable-Baselines3 agent", tune.add_options, tune.run),
     "compare": ("race given configurations", compare.add_options, compare.run),
+    "run": ("tune any script", run.add_options, run.run),
     "report": ("write a study as one HTML page", stored.add_report, stored.report),
     "export": ("write a study's runs and winner", stored.add_export, stored.export),
 }

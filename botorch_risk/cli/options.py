@@ -39,7 +39,9 @@ _PASSED = (
 )
 
 
-def add_options(parser: argparse.ArgumentParser) -> None:
+def add_options(
+    parser: argparse.ArgumentParser, workers: str = "the cores found"
+) -> None:
     """Add the shared options. Each command adds its own `--max-steps`."""
     add = parser.add_argument_group("the study").add_argument
     add("--runs", type=int, help=f"trainings in all ({_RUNS}, or as --seconds allows)")
@@ -76,7 +78,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         metavar="FILE",
         help="a study of another task, to learn from",
     )
-    add("--workers", type=int, help="runs at once (the cores found, or the cluster's)")
+    add("--workers", type=int, help=f"runs at once ({workers}, or the cluster's)")
     add("--scheduler", metavar="ADDRESS", help="train on the Dask cluster there")
     add("--timeout", type=float, help="the seconds after which a run is stopped")
     add("--storage", type=Path, help="the study's file (named after these options)")
