@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.cma import cma_means
 from benchmarks.files import quiet_and_single_threaded
 from benchmarks.live.learner import Learner
-from benchmarks.live.learners import LEARNERS
+from benchmarks.live.learners import BY_NAME
 from botorch_risk import MeanDownside
 
 REFERENCES = Path(__file__).parents[1] / "data" / "live_references.json"
@@ -106,12 +106,28 @@ class InsideSearch(Search):
         return self.score(self.race([x, *leaders[1:]], 100), 1000)
 
 
+def check(learner: Learner) -> None:
+    """Fail unless a learner repeats itself, and still scores as its references say."""
+    reference = json.loads(REFERENCES.read_text())[learner.name]
+    x, best = np.array(reference["x"]), reference["best"]
+    outcomes = learner.outcomes(x, 100)
+    np.testing.assert_array_equal(learner.outcomes(x, 3), learner.outcomes(x, 3))
+    assert len(set(outcomes)) > 1, f"{learner.name} ignores its seed."
+    regret = (best - RISK.score(outcomes)) / (best - reference["median"])
+    assert abs(regret) < 0.3, f"{learner.name}'s best has a regret of {regret:.2f}."
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tasks", nargs="+", choices=LEARNERS, default=list(LEARNERS))
+    parser.add_argument("--tasks", nargs="+", choices=BY_NAME, default=list(BY_NAME))
+    parser.add_argument("--check", action="store_true", help="only test those stored")
+    arguments = parser.parse_args()
     quiet_and_single_threaded()
-    for name in parser.parse_args().tasks:
-        found = Search(LEARNERS[name]).references()
+    for name in arguments.tasks:
+        if arguments.check:
+            check(BY_NAME[name])
+            continue
+        found = Search(BY_NAME[name]).references()
         stored = json.loads(REFERENCES.read_text()) if REFERENCES.exists() else {}
         REFERENCES.write_text(json.dumps(stored | {name: found}, indent=1) + "\n")
         print(name, found, flush=True)

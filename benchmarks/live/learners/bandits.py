@@ -1,5 +1,7 @@
 """Bandits: one whose arms drift, and one that sees a context."""
 
+from functools import partial
+
 import numpy as np
 
 from benchmarks.live.learner import Learner
@@ -18,7 +20,7 @@ _ARMS, _FEATURES = 10, 8
 
 @compiled
 def drifting(
-    seed: int, bonus: float, memory: float, epsilon: float, prior: float
+    seed: int, bonus: float, memory: float, epsilon: float, prior: float, drift: float
 ) -> np.ndarray:
     """Discounted UCB, for 20,000 pulls of arms whose chances are now and then redrawn.
 
@@ -29,7 +31,7 @@ def drifting(
     keep, earned, possible, best = 1 - 1 / memory, 0.0, 0.0, chances.max()
     for point in range(POINTS):
         for _ in range(2000):
-            if np.random.random() < 0.004:
+            if np.random.random() < drift:
                 chances[below(_ARMS)] = np.random.random() ** 2
                 best = chances.max()
             for a in range(_ARMS):
@@ -63,8 +65,10 @@ def contextual(
     rule: int,
     penalty: float,
     warm_up: int,
+    noise: float,
+    rounds: int,
 ) -> np.ndarray:
-    """6,000 rounds with noisy linear rewards, which SGD estimates for each arm.
+    """Rounds with noisy linear rewards, which SGD estimates for each arm.
 
     The outcome is the expected reward so far, as a share of the best arms'. A run
     has diverged if it then does worse than random play, which earns 0, by half.
@@ -78,7 +82,7 @@ def contextual(
     weights, pulls, guess = np.zeros_like(truth), np.zeros(_ARMS), np.empty(_ARMS)
     earned = possible = 0.0
     for point in range(POINTS):
-        for t in range(600 * point, 600 * (point + 1)):
+        for t in range(rounds * point // POINTS, rounds * (point + 1) // POINTS):
             c = below(len(contexts))
             _respond(weights, contexts[c], guess)
             if t < warm_up or (rule == 0 and np.random.random() < exploration):
@@ -94,7 +98,7 @@ def contextual(
                         guess[a] += 10 * exploration / np.sqrt(1 + pulls[a])
                 arm = guess.argmax()
             pulls[arm] += 1
-            error = -rewards[c, arm] - 2 * np.random.standard_normal()
+            error = -rewards[c, arm] - noise * np.random.standard_normal()
             for i in range(_FEATURES):
                 error += weights[arm, i] * contexts[c, i]
             size = rate / pulls[arm] ** slowing
@@ -110,7 +114,7 @@ def contextual(
 
 DRIFTING = Learner(
     "ucb_drifting",
-    drifting,
+    partial(drifting, drift=0.004),
     0.0,
     (
         log("bonus", 0.01, 10),
@@ -121,7 +125,7 @@ DRIFTING = Learner(
 )
 CONTEXTUAL = Learner(
     "linear_bandit",
-    contextual,
+    partial(contextual, noise=2.0, rounds=6000),
     -0.5,
     (
         log("rate", 1e-3, 1.0),
