@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
 
 from benchmarks.files import Records
+from benchmarks.trace import Task
+from botorch_risk import RiskMeasure
 
 _STATED = ["stated_score", "stated_std", "low", "high"]
 # The chance that the interval may miss.
@@ -30,6 +32,19 @@ def answers_in(records: Records, truths: Mapping[str, Mapping]) -> pd.DataFrame:
     ]
     frame = pd.DataFrame(rows)
     return frame.assign(regret=_regret(frame, "score")) if rows else frame
+
+
+def answers_on(
+    tasks: Iterable[Task], records: Records, risk: RiskMeasure
+) -> pd.DataFrame:
+    """The answers on some tasks."""
+    truths = {
+        task.name: dict(
+            zip(("best", "median"), task.best_and_median(risk), strict=True)
+        )
+        for task in tasks
+    }
+    return answers_in({k: r for k, r in records.items() if k[1] in truths}, truths)
 
 
 def _regret(answers: pd.DataFrame, column: str) -> pd.Series:

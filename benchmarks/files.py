@@ -26,7 +26,7 @@ def store(path: Path, record: object) -> None:
     draft.replace(path)
 
 
-def _stored(folder: Path, method: str = "*") -> Records:
+def stored(folder: Path, method: str = "*") -> Records:
     return {
         (*path.parts[-3:-1], int(path.stem)): json.loads(path.read_text())
         for path in sorted(folder.glob(f"{method}/*/*.json"))
@@ -40,7 +40,7 @@ def records_in(folder: Path, kept: Path, tasks: Container[str]) -> Records:
         for path in sorted(kept.glob("*.json.gz"))
         for task, repeat, record in json.loads(gzip.decompress(path.read_bytes()))
     }
-    records |= _stored(folder)
+    records |= stored(folder)
     return {key: record for key, record in records.items() if key[1] in tasks}
 
 
@@ -48,7 +48,7 @@ def keep(folder: Path, kept: Path, method: str, tasks: Container[str]) -> None:
     """Pack a method's records into one small file, with six digits for a number."""
     rows = [
         (task, repeat, record)
-        for (_, task, repeat), record in _stored(folder, method).items()
+        for (_, task, repeat), record in stored(folder, method).items()
         if task in tasks
     ]
     if not rows:
@@ -63,6 +63,7 @@ def keep(folder: Path, kept: Path, method: str, tasks: Container[str]) -> None:
 
 def quiet_and_single_threaded() -> None:
     torch.set_num_threads(1)
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # SMAC3's forest asks joblib for every core.
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
 

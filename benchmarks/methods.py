@@ -4,40 +4,53 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import cycle
+from typing import Any
 
 import numpy as np
 
 from benchmarks.trace import Trace
 from botorch_risk import NoRecommendationError, RiskAverseOptimizer, RiskMeasure
+from botorch_risk.core.runs import Run
 from botorch_risk.policies import Policy
+
+
+def _in_full(trace: Trace, run: Run) -> float:
+    return trace.attempt(run.x.numpy())
 
 
 def ours(
     trace: Trace,
-    policy: Policy | None,
+    policy: Policy | None = None,
     pending: int = 1,
     risk: RiskMeasure | None = None,
+    train: Callable[[Any, Run], Any] = _in_full,
+    **options: Any,
 ) -> None:
-    """Keep `pending` runs under way, which finish in the order they began."""
+    """Keep `pending` runs under way, which finish in the order they began.
+
+    `train` gives the result of a run, and `options` are the optimizer's.
+    """
     optimizer = RiskAverseOptimizer(
         trace.task.space,
         risk or trace.risk,
         policy,
         seed=trace.repeat,
         failure_value=trace.task.failure_value,
+        **options,
     )
     queue = deque(optimizer.ask_run() for _ in range(pending))
     while True:
         run = queue.popleft()
-        optimizer.tell(run, trace.attempt(run.x.numpy()))
+        optimizer.tell(run, train(trace, run))
         if trace.due:
             with suppress(NoRecommendationError):
                 best = optimizer.recommend()
                 # Figures of another measure than the one judged cannot be checked.
-                trace.recommend(best.x.numpy(), None if risk else best)
+                stated = None if risk else trace.stated_by(optimizer, best)
+                trace.recommend(best.x.numpy(), stated)
         queue.append(optimizer.ask_run())
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from benchmarks.cma import cma_means
-from benchmarks.tables import Table
 from benchmarks.trace import Trace
 
 
@@ -34,8 +33,31 @@ def _point(trace: Trace, parameters: Any) -> np.ndarray:
     return np.array([float(parameters[f"x{i}"]) for i in range(trace.task.space.dim)])
 
 
-def optuna_sampler(trace: Trace, sampler: str, seeds: int, **options: Any) -> None:
-    """Maximise the sample score. In a table, run the nearest row not yet run."""
+def placer(trace: Trace) -> Callable[[Any], np.ndarray]:
+    """A function that gives the point to run for a peer's parameters.
+
+    In a table that is the nearest of the rows that it has given least often, and the
+    same row again for the same parameters.
+    """
+    if (X := getattr(trace.task, "X", None)) is None:
+        return partial(_point, trace)
+    visits, rows = np.zeros(len(X)), {}
+
+    def place(parameters: Any) -> np.ndarray:
+        aim = _point(trace, parameters)
+        if (key := aim.tobytes()) not in rows:
+            distance = np.square(X - aim).sum(-1)
+            rows[key] = np.where(visits == visits.min(), distance, np.inf).argmin()
+            visits[rows[key]] += 1
+        return X[rows[key]]
+
+    return place
+
+
+def optuna_trials(
+    trace: Trace, sampler: str, pruner: Any = None, **options: Any
+) -> Iterator[tuple[Any, np.ndarray]]:
+    """Trials to maximise, each with its point. The sampler learns where that is."""
     import optuna
     from optuna import distributions as dist
 
@@ -47,29 +69,25 @@ def optuna_sampler(trace: Trace, sampler: str, seeds: int, **options: Any) -> No
     }
     space = {name: kinds[kind](*ends) for name, kind, *ends in _dimensions(trace)}
     study = optuna.create_study(
+        study_name=str(trace.repeat),  # Hyperband draws its brackets from the name.
         direction="maximize",
         sampler=getattr(optuna.samplers, sampler)(seed=trace.repeat, **options),
+        pruner=pruner,
     )
-    unused = trace.task.X if isinstance(trace.task, Table) else None
-    best = -math.inf
+    place = placer(trace)
     while True:
         trial = study.ask(space)
-        x = _point(trace, trial.params)
-        if unused is None:
-            study.tell(trial, score := trace.sample_score(x, seeds))
-        else:
-            # The sampler learns where the row really is, not where it aimed.
-            nearest = np.square(unused - x).sum(-1).argmin()
-            x, unused = unused[nearest], np.delete(unused, nearest, axis=0)
-            score = trace.sample_score(x, seeds)
-            study.tell(trial, state=optuna.trial.TrialState.FAIL)
-            study.add_trial(
-                optuna.create_trial(
-                    params=dict(zip(space, x.tolist(), strict=True)),
-                    distributions=space,
-                    value=score,
-                )
-            )
+        x = place(trial.params)
+        for (name, kind), value in zip(space.items(), x.tolist(), strict=True):
+            study._storage.set_trial_param(trial._trial_id, name, value, kind)
+        yield trial, x
+
+
+def optuna_sampler(trace: Trace, sampler: str, seeds: int, **options: Any) -> None:
+    """Maximise the sample score."""
+    best = -math.inf
+    for trial, x in optuna_trials(trace, sampler, **options):
+        trial.study.tell(trial, score := trace.sample_score(x, seeds))
         if score > best:
             best = score
             trace.recommend(x)
@@ -91,8 +109,15 @@ def rerun_best(trace: Trace) -> None:
     for rounds in range(math.ceil(math.log2(len(alive))), 0, -1):
         for key in islice(cycle(alive), trace.left // rounds):
             values[key].append(trace.train(np.frombuffer(key)))
+            trace.recommend(np.frombuffer(leaders(alive, 1)[0]))
         alive = leaders(alive, math.ceil(len(alive) / 2))
-    trace.recommend(np.frombuffer(alive[0]))
+
+
+def with_reruns(trace: Trace, runs: int, trial_runs: int = 1) -> dict[str, Any]:
+    """The answer of a search that is cut at four fifths of `runs` for `rerun_best`."""
+    searched = 4 * runs // 5 // trial_runs * trial_runs
+    fork = trace.fork(searched, runs).follow(rerun_best)
+    return fork.answer(runs)
 
 
 def cma(trace: Trace, seeds: int) -> None:
@@ -137,15 +162,9 @@ def ax_default(trace: Trace, seeds: int) -> None:
         trace.recommend(_point(trace, tried[np.argmax(merit)]))
 
 
-def smac(trace: Trace) -> None:
-    """SMAC3 racing over seeds, which it judges by the risk measure.
-
-    Its random forest still learns from single runs, and so proposes for the mean.
-    """
+def configuration_space(trace: Trace) -> Any:
+    """The task's space as SMAC3 and DEHB take it."""
     from ConfigSpace import Categorical, ConfigurationSpace, Float, Integer
-    from smac import HyperparameterOptimizationFacade as Facade
-    from smac import Scenario
-    from smac.runhistory import TrialValue
 
     space = ConfigurationSpace(seed=trace.repeat)
     for name, kind, low, high in _dimensions(trace):
@@ -153,14 +172,39 @@ def smac(trace: Trace) -> None:
             space.add(Categorical(name, list(range(low, high + 1))))
         else:
             space.add((Integer if kind == "int" else Float)(name, (low, high)))
+    return space
+
+
+def smac(trace: Trace, instances: Sequence[str] = ()) -> None:
+    """SMAC3 racing over seeds and instances, which it judges by the risk measure.
+
+    Its random forest still learns from single runs, and so proposes for the mean.
+    """
+    from smac import (
+        AlgorithmConfigurationFacade,
+        HyperparameterOptimizationFacade,
+        Scenario,
+    )
+    from smac.runhistory import TrialValue
+
+    kind = (
+        AlgorithmConfigurationFacade if instances else HyperparameterOptimizationFacade
+    )
+    features = dict(zip(instances, np.eye(len(instances)).tolist(), strict=True))
+    place, calls = placer(trace), 10 * max(len(instances), 1)
     with TemporaryDirectory() as folder:
         scenario = Scenario(
-            space, output_directory=Path(folder), n_trials=trace.runs, seed=trace.repeat
+            configuration_space(trace),
+            output_directory=Path(folder),
+            instances=list(instances) or None,
+            instance_features=features or None,
+            n_trials=trace.runs,
+            seed=trace.repeat,
         )
-        facade = Facade(
+        facade = kind(
             scenario,
-            lambda config, seed: 0.0,
-            intensifier=Facade.get_intensifier(scenario, max_config_calls=10),
+            lambda config, seed, instance=None: 0.0,
+            intensifier=kind.get_intensifier(scenario, max_config_calls=calls),
             logging_level=False,
         )
         history = facade.runhistory
@@ -171,6 +215,7 @@ def smac(trace: Trace) -> None:
         history.average_cost = risk_cost
         while True:
             trial = facade.ask()
-            cost = -trace.train(_point(trace, trial.config))
+            on = [trial.instance] if instances else []
+            cost = -trace.train(place(trial.config), *on)
             facade.tell(trial, TrialValue(cost), save=False)
-            trace.recommend(_point(trace, facade.intensifier.get_incumbent()))
+            trace.recommend(place(facade.intensifier.get_incumbent()))

@@ -19,7 +19,9 @@ class Table:
     Attributes:
         curves: The `configurations x seeds x checkpoints` returns.
         returns: Those at the last checkpoint.
+        centre, unit: The mean and standard deviation of those as recorded.
         costs: The seconds up to each checkpoint if `timed`, or else its number.
+        full_cost: The mean cost of a full run.
     """
 
     failure_value = None
@@ -33,11 +35,13 @@ class Table:
         wide = frame.pivot(index=["run_id", "seed"], columns="point")
         curves = wide["performance"].to_numpy(dtype=float).reshape(shape)
         curves = np.where(np.isnan(curves), np.nanmin(curves[..., -1]), curves)
-        self.curves = (curves - curves[..., -1].mean()) / curves[..., -1].std()
+        self.centre, self.unit = curves[..., -1].mean(), curves[..., -1].std()
+        self.curves = (curves - self.centre) / self.unit
         self.returns, self.checkpoints = self.curves[..., -1], curves.shape[-1]
         self.costs = np.ones_like(curves).cumsum(-1)
         if self.timed:
             self.costs = wide["seconds"].ffill(axis=1).to_numpy().reshape(shape)
+        self.full_cost = self.costs[..., -1].mean()
         self.X = _inputs(frame.groupby("run_id").first())
         self.dim = self.X.shape[1]
         self.space = Space([[0] * self.dim, [1] * self.dim], candidates=self.X.copy())
@@ -52,15 +56,27 @@ class Table:
         return rng.integers(self.curves.shape[1])
 
     def run(self, x: np.ndarray, repeat: int, replicate: int) -> float:
+        return self.curve(x, repeat, replicate)[0][-1]
+
+    def curve(
+        self, x: np.ndarray, repeat: int, replicate: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The returns of a run, and the cost up to each in mean full runs."""
         row = self.row(x)
-        return self.returns[row, self.draw(row, repeat, replicate)]
+        run = row, self.draw(row, repeat, replicate)
+        return self.curves[run], self.costs[run] / self.full_cost
 
     def outcomes(self, x: np.ndarray) -> np.ndarray:
         return self.returns[self.row(x)]
 
     def best_and_median(self, risk: RiskMeasure) -> tuple[float, float]:
-        scores = [risk.score(returns) for returns in self.returns]
-        return max(scores), float(np.median(scores))
+        return best_and_median(self.returns, risk)
+
+
+def best_and_median(returns: np.ndarray, risk: RiskMeasure) -> tuple[float, float]:
+    """Of the scores of `configurations x outcomes`."""
+    scores = [risk.score(outcomes) for outcomes in returns]
+    return max(scores), float(np.median(scores))
 
 
 def _inputs(configurations: pd.DataFrame) -> np.ndarray:

@@ -1,6 +1,5 @@
 """The benchmarks' own arithmetic, on which the published figures rest."""
 
-import json
 import math
 from types import SimpleNamespace
 
@@ -10,8 +9,10 @@ import pytest
 
 from benchmarks import peers
 from benchmarks.answers import answers_in, verdicts
+from benchmarks.cost.ledger import Ledger, Training
 from benchmarks.files import keep, records_in, store
-from benchmarks.trace import Trace
+from benchmarks.paired import crossing, paired_ratio, resampled
+from benchmarks.trace import Spent, Trace
 from botorch_risk import MeanDownside, Space
 
 
@@ -19,9 +20,13 @@ class Slope:
     """The outcome is x, but the first run below 0.2 is lucky and those at 0 fail."""
 
     name, space, failure_value = "slope", Space([[0], [1]]), -5.0
+    checkpoints, timed = 4, False
 
     def run(self, x, repeat, replicate):
         return math.nan if x[0] == 0 else x[0] + (x[0] < 0.2 and replicate == 1)
+
+    def curve(self, x, repeat, replicate):
+        return np.full(4, self.run(x, repeat, replicate)), np.arange(1, 5) / 4
 
     def outcomes(self, x):
         return np.array([x[0] - 1, x[0] + 1])
@@ -98,25 +103,47 @@ def test_kept_results_stand_in_for_stored_ones(tmp_path):
 
 
 def test_runs_to_reach_are_counted_from_the_last_crossing():
+    runs, regret = [25, 50, 200, 400], np.array([0.1, 0.3, 0.1, 0.1])
+    assert crossing(runs, regret, 0.2) == pytest.approx(100)
+    assert crossing(runs, regret, 0.05) == math.inf
+
+
+def test_shared_repeats_are_paired_and_others_have_the_usual_error():
+    table = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (4, 1)))
+    assert paired_ratio({"a": table / 2}, {"a": table}) == "0.50 (0.50 to 0.50)"
+    apart = table.set_axis(table.index + 4)
+    assert paired_ratio({"a": table / 2}, {"a": apart}) != "0.50 (0.50 to 0.50)"
+    longer = table.join(9 * table.set_axis([1], axis=1))
+    assert paired_ratio({"a": longer}, {"a": table}) == "1.00 (1.00 to 1.00)"
+    spread = resampled({"a": table})[1:].std()
+    assert spread == pytest.approx(table[0].sem(), rel=0.05)
+
+
+def test_a_run_costs_what_it_trained_and_counts_once_it_has_ended():
+    ledger, low, high = Ledger(Slope(), MeanDownside(0.0), 0, 2), [0.3], [0.8]
+    first = Training(ledger, np.array(low))
+    first.until(1), first.until(2), first.until(1)
+    assert ledger.spent == 0.5 and first.curve().steps == (1, 2)
+    assert math.isnan(ledger.attempt(np.zeros(1))) and ledger.spent == 0.75
+    ledger.attempt(np.array(high))
+    ledger.recommend(np.array(high))
+    with pytest.raises(Spent):
+        ledger.attempt(np.array(low))
+    assert [ledger.answer(cost)["x"] for cost in (1, 2)] == [low, high]
+    assert ledger.tally() == {"runs": 3, "stopped": 1}
+
+
+def test_a_slow_start_reverses_the_early_order_and_keeps_the_outcome(tmp_path):
     pytest.importorskip("numba")
-    from benchmarks.live.report import runs_to_reach
-
-    tasks = {"a": pd.DataFrame([[0.1, 0.3, 0.1, 0.1]], columns=[25, 50, 200, 400])}
-    assert runs_to_reach(tasks, 0.2) == "100"
-    assert runs_to_reach(tasks, 0.05) == "never"
-
-
-def test_every_learner_repeats_itself_and_has_current_references():
-    pytest.importorskip("numba")
+    from benchmarks.cost.slow import SlowTask
     from benchmarks.live.learners import LEARNERS
-    from benchmarks.live.references import REFERENCES, RISK
+    from benchmarks.live.references import check
 
-    references = json.loads(REFERENCES.read_text())
-    for name, learner in LEARNERS.items():
-        best, median = references[name]["best"], references[name]["median"]
-        x = np.array(references[name]["x"])
-        curve = learner.train(x, 1)
-        assert curve.shape == (10,)
-        np.testing.assert_array_equal(curve, learner.train(x, 1))
-        assert not np.array_equal(curve, learner.train(x, 2))
-        assert abs(RISK.score(learner.outcomes(x, 100)) - best) < 0.3 * (best - median)
+    check(learner := LEARNERS["ucb_drifting"])
+    X, task = learner.space.sample(64, seed=0).numpy(), SlowTask(learner, tmp_path)
+    plain = np.array([learner.curve(x, 0, 1) for x in X])
+    slow = np.array([task.curve(x, 0, 1)[0] for x in X])
+    np.testing.assert_array_equal(slow[:, -1], plain[:, -1])
+    best, middling = np.split(np.argsort(-plain[:, -1])[:32], [8])
+    assert plain[best, 1].mean() > plain[middling, 1].mean()
+    assert slow[best, 1].mean() < slow[middling, 1].mean()

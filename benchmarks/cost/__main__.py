@@ -1,41 +1,49 @@
-"""Regret against cost, on replayed learning curves.
+"""Regret at equal cost of training, on live learners and on replayed learning curves.
 
 Each repeat is stored as it ends, so the same command resumes. `--methods` with no
-names only reports.
+names only reports. The kinds of task are live, slow, tables and timed.
 """
 
 from __future__ import annotations
 
-import argparse
-from pathlib import Path
+from functools import partial
 
-from benchmarks.cost.plan import METHODS, measure
+from benchmarks.cost.plan import (
+    BOILS,
+    FULL,
+    METHODS,
+    UNDER_TEST,
+    Method,
+    measure,
+    tasks_of,
+)
 from benchmarks.cost.report import report
-from benchmarks.files import work_through
-from benchmarks.tables import RECORDED, tables_in
+from benchmarks.cost.slow import SUFFIX
+from benchmarks.files import stored, work_through
+from benchmarks.options import chosen, read_paired, variant
+from botorch_risk.policies import Racing
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    add = parser.add_argument
-    add("--data", type=Path, nargs="+", default=[RECORDED], help="folders of tables")
-    add("--out", type=Path, default=Path("benchmarks/results/cost"))
-    add("--methods", nargs="*", choices=METHODS, default=list(METHODS))
-    add("--repeats", type=int, default=10)
-    add("--first", type=int, default=0, help="the first repeat; tune from 1000 up")
-    add("--workers", type=int, default=1)
-    arguments = parser.parse_args()
-    tables = tables_in(*arguments.data)
-    jobs = [
-        (path, name, table, repeat)
-        for repeat in range(arguments.first, arguments.first + arguments.repeats)
-        for table in tables
-        for name in arguments.methods
-        if (table.timed or not METHODS[name].needs_seconds)
-        and not (path := arguments.out / name / table.name / f"{repeat}.json").exists()
-    ]
-    work_through(measure, jobs, arguments.workers)
-    report(arguments.out, tables)
+    arguments = read_paired(__doc__, "cost", METHODS)
+    out, policy, jobs = arguments.out, Racing(**dict(arguments.racing)), {}
+    every = tasks_of(arguments.half, arguments.data, out)
+    kinds, plain = chosen(every, arguments.tasks), {t.name: t for t in every["live"]}
+    for repeat in range(arguments.first, arguments.first + arguments.repeats):
+        for name in arguments.methods:
+            label, method = name, METHODS[name]
+            if name in UNDER_TEST:
+                label = variant(name, arguments)
+                method = Method(partial(method.run, policy=policy))
+            for task in (task for tasks in kinds.values() for task in tasks):
+                if name == FULL:  # It sees no difference in a slow start.
+                    task = plain.get(task.name.removesuffix(SUFFIX), task)
+                path = out / label / task.name / f"{repeat}.json"
+                if not path.exists() and (task.timed or name not in BOILS):
+                    jobs[path] = out, label, method, task, repeat
+    work_through(measure, list(jobs.values()), arguments.workers)
+    if not arguments.no_report:
+        report(stored(out), kinds)
 
 
 if __name__ == "__main__":

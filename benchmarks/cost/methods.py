@@ -1,114 +1,113 @@
-"""The replay of a table against a budget of cost, and the methods that spend it."""
+"""The methods that spend a budget of training."""
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections import defaultdict
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 
-from benchmarks.tables import Table
-from benchmarks.trace import Spent
-from botorch_risk import Curve, MeanDownside, NoRecommendationError, RiskAverseOptimizer
+from benchmarks import methods, peers
+from benchmarks.cost.ledger import Ledger, Training
+from botorch_risk import Curve
+from botorch_risk.core.runs import Run
 from botorch_risk.policies import Policy
 
-RISK = MeanDownside(1.0)
+
+def _until_stopped(ledger: Ledger, run: Run) -> Curve:
+    training = Training(ledger, run.x.numpy())
+    for step in range(1, ledger.task.checkpoints + 1):
+        value = training.until(step)
+        if training.ended or run.should_stop(step, float(value)):
+            break
+    return training.curve()
 
 
-class Ledger:
-    """One repeat. Cost is counted in *units*: the mean full run of the table.
+def _as_asked(ledger: Ledger, run: Run) -> Curve:
+    training = Training(ledger, run.x.numpy())
+    training.until(run.steps)
+    return training.curve()
 
-    It ends when both `budget` units and `runs` runs are spent. At each whole unit it
-    notes what `best` recommends from the runs that have ended; None for no answer.
+
+def stopping(ledger: Ledger, policy: Policy | None = None) -> None:
+    """Every run trains until it is told to stop."""
+    options = {"max_steps": ledger.task.checkpoints, "stop_early": True}
+    methods.ours(ledger, policy, train=_until_stopped, **options)
+
+
+def steps(ledger: Ledger, policy: Policy | None = None) -> None:
+    """Every run trains for as long as was asked at its start."""
+    methods.ours(ledger, policy, train=_as_asked, max_steps=ledger.task.checkpoints)
+
+
+class _Trials:
+    """A peer's trials: runs side by side, which are judged by their sample score.
+
+    It recommends the best sample score of all runs of a configuration that have ended.
     """
 
-    def __init__(self, table: Table, repeat: int, budget: int, runs: int) -> None:
-        self.table, self.repeat, self._budget, self._runs = table, repeat, budget, runs
-        self.best: Callable[[], tuple[int, Any] | None] = lambda: None
-        self._unit, self._spent = table.costs[..., -1].mean(), 0.0
-        self._counts: Counter[int] = Counter()
-        self.record: dict[str, list[Any]] = {"rows": [], "intervals": [], "runs": []}
+    def __init__(self, ledger: Ledger, seeds: int) -> None:
+        self._ledger, self._seeds = ledger, seeds
+        self._runs: dict[Any, list[Training]] = {}
+        self._outcomes: dict[bytes, list[float]] = defaultdict(list)
+        self._scores: dict[bytes, float] = {}
 
-    def start(self, row: int) -> tuple[np.ndarray, np.ndarray]:
-        """The returns and costs at each checkpoint of a new run."""
-        self._counts[row] += 1
-        seed = self.table.draw(row, self.repeat, self._counts[row])
-        return self.table.curves[row, seed], self.table.costs[row, seed]
+    def ended(self, trial: Any) -> bool:
+        return all(run.ended for run in self._runs[trial])
 
-    def pay(self, cost: float) -> None:
-        """Spend on training, before its result may be used."""
-        self._spent += cost / self._unit
-        record, ended = self.record, self._counts.total() - 1
-        while len(record["rows"]) + 1 < self._spent - 1e-9:
-            row, interval = self.best() or (None, None)
-            for key, value in zip(record, (row, interval, ended), strict=True):
-                record[key].append(value)
-            if len(record["rows"]) >= self._budget and ended >= self._runs:
-                raise Spent
+    def score(self, trial: Any, x: np.ndarray, step: int) -> float:
+        """Begin or continue a trial, up to a checkpoint."""
+        ledger = self._ledger
+        if trial not in self._runs:
+            self._runs[trial] = [Training(ledger, x) for _ in range(self._seeds)]
+        known = len(ledger.outcomes)
+        values = [ledger.counted(run.until(step)) for run in self._runs[trial]]
+        self._outcomes[key := x.tobytes()] += ledger.outcomes[known:]
+        if self.ended(trial):
+            self._scores[key] = ledger.risk.score(self._outcomes[key])
+            ledger.recommend(np.frombuffer(max(self._scores, key=self._scores.get)))
+        return ledger.risk.score(values)
 
 
-def ours(ledger: Ledger, policy: Policy, short: bool = True) -> None:
-    """With `short` off, the optimizer knows nothing of lengths and costs."""
-    table = ledger.table
-    optimizer = RiskAverseOptimizer(
-        table.space,
-        RISK,
-        policy,
-        seed=ledger.repeat,
-        max_steps=table.checkpoints if short else None,
-    )
+def tpe(ledger: Ledger, pruner: str, seeds: int) -> None:
+    """Optuna's multivariate TPE, which may prune a trial at every checkpoint."""
+    from optuna.pruners import HyperbandPruner, MedianPruner
+    from optuna.trial import TrialState
 
-    def best() -> tuple[int, Any] | None:
-        with suppress(NoRecommendationError):
-            winner = optimizer.recommend()
-            return table.row(winner.x.numpy()), winner.interval
-
-    ledger.best = best
-    while True:
-        run = optimizer.ask_run()
-        values, costs = ledger.start(table.row(run.x.numpy()))
-        steps = run.steps or table.checkpoints
-        ledger.pay(costs[steps - 1])
-        seconds = costs[steps - 1] if table.timed else None
-        optimizer.tell(run, Curve(range(1, steps + 1), values[:steps], seconds))
-
-
-def hyperband(ledger: Ledger, seeds: int) -> None:
-    """Optuna's TPE, pruned by Hyperband on the sample score of runs side by side.
-
-    Unlike our methods, it may decide at each checkpoint whether a run goes on. It runs
-    the nearest of the rows that it has run least, and learns where that really is.
-    """
-    import optuna
-
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    table, unit = ledger.table, optuna.distributions.FloatDistribution(0, 1)
-    space = {f"x{dim}": unit for dim in range(table.dim)}
-    study = optuna.create_study(
-        study_name=str(ledger.repeat),  # Hyperband draws its brackets from the name.
-        direction="maximize",
-        sampler=optuna.samplers.TPESampler(seed=ledger.repeat, multivariate=True),
-        pruner=optuna.pruners.HyperbandPruner(1, table.checkpoints, 3),
-    )
-    visits, finals, scores = np.zeros(len(table.X)), defaultdict(list), {}
-    ledger.best = lambda: (max(scores, key=scores.get), None) if scores else None
-    while True:
-        trial = study.ask(space)
-        distance = np.square(table.X - list(trial.params.values())).sum(-1)
-        row = int(np.where(visits == visits.min(), distance, np.inf).argmin())
-        visits[row] += 1
-        for name, x in zip(space, table.X[row].tolist(), strict=True):
-            study._storage.set_trial_param(trial._trial_id, name, x, unit)
-        values, costs = np.stack([ledger.start(row) for _ in range(seeds)], axis=1)
-        for point, cost in enumerate(np.diff(costs.sum(0), prepend=0)):
-            ledger.pay(cost)
-            trial.report(score := RISK.score(values[:, point]), point + 1)
-            if point + 1 < table.checkpoints and trial.should_prune():
-                study.tell(trial, state=optuna.trial.TrialState.PRUNED)
+    full, trials = ledger.task.checkpoints, _Trials(ledger, seeds)
+    rule = {"hyperband": HyperbandPruner(1, full, 3), "median": MedianPruner()}[pruner]
+    for trial, x in peers.optuna_trials(ledger, "TPESampler", rule, multivariate=True):
+        for step in range(1, full + 1):
+            trial.report(score := trials.score(trial.number, x, step), step)
+            if trials.ended(trial.number):
+                trial.study.tell(trial, score)
                 break
-        else:
-            study.tell(trial, score)
-            finals[row] += values[:, -1].tolist()
-            scores[row] = RISK.score(finals[row])
+            if trial.should_prune():
+                trial.study.tell(trial, state=TrialState.PRUNED)
+                break
+
+
+def dehb(ledger: Ledger, seeds: int) -> None:
+    """DEHB (Awad, Mallik and Hutter, 2021). A promoted trial is continued.
+
+    It asks for NumPy 1 but runs on 2: `pip install --no-deps dehb loguru`.
+    """
+    from dehb import DEHB
+
+    place, trials = peers.placer(ledger), _Trials(ledger, seeds)
+    with TemporaryDirectory() as folder:
+        optimizer = DEHB(
+            cs=peers.configuration_space(ledger),
+            min_fidelity=1,
+            max_fidelity=ledger.task.checkpoints,
+            n_workers=1,
+            seed=ledger.repeat,
+            output_path=folder,
+            save_freq="end",
+        )
+        while True:
+            job = optimizer.ask()
+            x, step = place(job["config"]), round(job["fidelity"])
+            score = trials.score(tuple(job["config"].values()), x, step)
+            optimizer.tell(job, {"fitness": -score, "cost": step})

@@ -1,61 +1,95 @@
-"""Which methods are compared, and for how long."""
+"""Which methods are compared, on which tasks, and for how long."""
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from benchmarks.cost.methods import Ledger, hyperband, ours
+from benchmarks import peers
+from benchmarks.cost import methods
+from benchmarks.cost.ledger import Ledger
+from benchmarks.cost.slow import SlowTask
 from benchmarks.files import store
-from benchmarks.tables import Table
-from benchmarks.trace import Spent
-from botorch_risk.policies import BOIL, Racing
+from benchmarks.live.learners import HALVES
+from benchmarks.live.references import RISK
+from benchmarks.live.task import LiveTask
+from benchmarks.methods import ours
+from benchmarks.tables import RECORDED, tables_in
+from benchmarks.trace import Task
+from botorch_risk.policies import BOIL
 
-FULL_RUNS = 300
+# In full runs.
+COSTS = (25, 50, 100)
+FULL = "full"
 
 
 @dataclass(frozen=True)
 class Method:
-    """A method, and whether it differs from another only on real seconds.
+    """One way to spend the budget.
 
-    It goes on beyond the table's budget until it has `runs` and `least_budget`.
+    Attributes:
+        reruns: Whether it is also judged as NAME-rerun, by `peers.with_reruns`.
+        costs: Where it is judged, but on the small timed tables.
     """
 
-    run: Callable[[Ledger], None]
-    needs_seconds: bool = False
-    runs: int = 0
-    least_budget: int = 0
+    run: Callable[..., None]
+    reruns: bool = False
+    costs: tuple[int, ...] = COSTS
 
 
-def _boil(cost_model: str, beta: float, needs_seconds: bool = True) -> Method:
-    return Method(partial(ours, policy=BOIL(cost_model, beta)), needs_seconds)
+def _boil(cost_model: str, beta: float) -> Method:
+    # Its model of every curve takes minutes for a whole budget of short runs.
+    return Method(
+        partial(methods.steps, policy=BOIL(cost_model, beta)), costs=COSTS[:1]
+    )
 
 
-METHODS = {
-    "default": Method(partial(ours, policy=Racing()), least_budget=210),
-    "racing-full": Method(partial(ours, policy=Racing(), short=False), runs=FULL_RUNS),
-    "boil": _boil("LeastSquaresCost", 0),
-    "boil-uc-0": _boil("BayesianRidgeCost", 0),
-    "boil-uc-0.5": _boil("BayesianRidgeCost", 0.5),
-    "boil-uc-1": _boil("BayesianRidgeCost", 1, needs_seconds=False),
-    "boil-uc-2": _boil("BayesianRidgeCost", 2),
-    "hyperband-1": Method(partial(hyperband, seeds=1)),
-    "hyperband-3": Method(partial(hyperband, seeds=3)),
+def _peer(run: Callable[..., None], **options: Any) -> Method:
+    return Method(partial(run, **options), reruns=True)
+
+
+UNDER_TEST = {"stopping": Method(methods.stopping), "steps": Method(methods.steps)}
+PEERS = {
+    "boil-uc-1": _boil("BayesianRidgeCost", 1),
+    "hyperband-1": _peer(methods.tpe, pruner="hyperband", seeds=1),
+    "hyperband-3": _peer(methods.tpe, pruner="hyperband", seeds=3),
+    "median-1": _peer(methods.tpe, pruner="median", seeds=1),
+    "median-3": _peer(methods.tpe, pruner="median", seeds=3),
+    "dehb-1": _peer(methods.dehb, seeds=1),
+    "dehb-3": _peer(methods.dehb, seeds=3),
 }
+# They differ from BOIL-UC only where runs are timed.
+BOILS = {
+    "boil": _boil("LeastSquaresCost", 0),
+    **{f"boil-uc-{beta}": _boil("BayesianRidgeCost", beta) for beta in (0, 0.5, 2)},
+}
+METHODS = {FULL: Method(ours)} | UNDER_TEST | PEERS | BOILS
 
 
-def budget(table: Table) -> int:
-    """In mean full runs. The timed tables are the smaller ones."""
-    return 100 if table.timed else 240
+def tasks_of(half: str, folders: list[Path], out: Path) -> dict[str, list[Task]]:
+    """The tasks of each kind. The recorded tables belong to the reporting half."""
+    tables = tables_in(*folders, RECORDED if half == "reporting" else None)
+    return {
+        "live": [LiveTask(learner, out / "truth") for learner in HALVES[half]],
+        "slow": [SlowTask(learner, out / "truth") for learner in HALVES[half]],
+        "tables": [table for table in tables if not table.timed],
+        "timed": [table for table in tables if table.timed],
+    }
 
 
-def measure(job: tuple[Path, str, Table, int]) -> None:
-    path, name, table, repeat = job
-    method = METHODS[name]
-    ledger = Ledger(table, repeat, max(budget(table), method.least_budget), method.runs)
-    with suppress(Spent):
-        method.run(ledger)
-    store(path, ledger.record)
+def measure(job: tuple[Path, str, Method, Task, int]) -> None:
+    """Run one study, and store it under a label."""
+    out, label, method, task, repeat = job
+    start, file = time.process_time(), Path(task.name, f"{repeat}.json")
+    # A timed run may cost several full ones, so any may be the last within a budget.
+    costs, judged = (COSTS, None) if task.timed else (method.costs, method.costs)
+    ledger = Ledger(task, RISK, repeat, costs[-1], judged).follow(method.run)
+    if method.reruns:
+        answers = [peers.with_reruns(ledger, cost) for cost in costs]
+        store(out / f"{label}-rerun" / file, {"answers": answers})
+    record = {"answers": [ledger.answer(cost) for cost in costs], **ledger.tally()}
+    store(out / label / file, record | {"seconds": time.process_time() - start})

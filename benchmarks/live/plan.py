@@ -25,7 +25,7 @@ class Method:
 
     Attributes:
         trial_runs: If given, the runs of each trial of a search that is also judged as
-            NAME-rerun: cut at four fifths of each budget, and ended by `rerun_best`.
+            NAME-rerun: cut at four fifths of each budget, and ended by reruns.
     """
 
     run: Callable[[Trace], None]
@@ -63,11 +63,9 @@ def measure(job: tuple[Path, str, Method, str, int]) -> None:
     trace.follow(method.run)
     seconds = time.process_time() - start
     if method.trial_runs:
-        answers = []
-        for runs in method.judged:
-            searched = 4 * runs // 5 // method.trial_runs * method.trial_runs
-            fork = trace.fork(searched, runs).follow(peers.rerun_best)
-            answers.append(fork.answer(runs))
+        answers = [
+            peers.with_reruns(trace, runs, method.trial_runs) for runs in method.judged
+        ]
         store(out / f"{label}-rerun" / learner / f"{repeat}.json", {"answers": answers})
     answers = [trace.answer(runs) for runs in method.judged]
     record = {"answers": answers, "seconds": seconds}

@@ -13,38 +13,25 @@ from benchmarks.files import Records
 from benchmarks.live.plan import PEERS
 from benchmarks.live.references import REFERENCES, at_bound
 from benchmarks.options import RELEASED
+from benchmarks.paired import (
+    ByTask,
+    Regrets,
+    budgets_of,
+    by_task,
+    crossing,
+    in_runs,
+    means,
+    regrets_in,
+)
 from benchmarks.report import average, cell, ratio, show
 from benchmarks.trace import BUDGETS
 
-# For each method and task, the regrets with a row for each repeat and a column for
-# each number of runs.
-Regrets = dict[str, dict[str, pd.DataFrame]]
+
+def _budgets(tasks: ByTask) -> list[int]:
+    return [runs for runs in budgets_of(tasks) if runs in BUDGETS]
 
 
-def regrets_in(answers: pd.DataFrame) -> Regrets:
-    """Those of the methods that have been run on every task."""
-    regrets: Regrets = {}
-    for (method, task), group in answers.groupby(["method", "task"]):
-        table = group.pivot(index="repeat", columns="runs", values="regret")
-        regrets.setdefault(method, {})[task] = table
-    tasks = answers["task"].nunique()
-    return {method: found for method, found in regrets.items() if len(found) == tasks}
-
-
-def _judged(tasks: dict[str, pd.DataFrame]) -> list[int]:
-    return next(iter(tasks.values())).columns.tolist()
-
-
-def _budgets(tasks: dict[str, pd.DataFrame]) -> list[int]:
-    return [runs for runs in _judged(tasks) if runs in BUDGETS]
-
-
-def _means(tasks: dict[str, pd.DataFrame], runs: list[int]) -> list[np.ndarray]:
-    """For each task, each repeat's mean regret over some numbers of runs."""
-    return [table[runs].mean(axis=1).to_numpy() for table in tasks.values()]
-
-
-def _curve(tasks: dict[str, pd.DataFrame]) -> tuple[np.ndarray, np.ndarray]:
+def _curve(tasks: ByTask) -> tuple[np.ndarray, np.ndarray]:
     return average([table.to_numpy() for table in tasks.values()])
 
 
@@ -55,30 +42,23 @@ def overview(regrets: Regrets, ours: str) -> pd.DataFrame:
         tasks, budgets = regrets[method], _budgets(regrets[method])
         row = rows[method] = {"Repeats": min(map(len, tasks.values()))}
         for runs in BUDGETS:
-            row[f"At {runs}"] = cell(_means(tasks, [runs])) if runs in budgets else ""
-        row["Mean"] = cell(_means(tasks, budgets)) if budgets == [*BUDGETS] else ""
+            row[f"At {runs}"] = cell(means(tasks, [runs])) if runs in budgets else ""
+        row["Mean"] = cell(means(tasks, budgets)) if budgets == [*BUDGETS] else ""
         if ours in regrets and method != ours:
-            pair = _means(regrets[ours], budgets), _means(tasks, budgets)
+            pair = means(regrets[ours], budgets), means(tasks, budgets)
             row[f"{ours} / this"] = ratio(*pair)
     return pd.DataFrame(rows).T.fillna("")
 
 
-def _rank(tasks: dict[str, pd.DataFrame]) -> tuple[int, float]:
+def _rank(tasks: ByTask) -> tuple[int, float]:
     """Methods that reached every budget come first."""
     budgets = _budgets(tasks)
-    return -len(budgets), average(_means(tasks, budgets))[0]
+    return -len(budgets), average(means(tasks, budgets))[0]
 
 
-def runs_to_reach(tasks: dict[str, pd.DataFrame], level: float) -> str:
-    """From when regret stays at or below a level, interpolated in the log of runs."""
-    runs, regret = _judged(tasks), _curve(tasks)[0]
-    above = np.flatnonzero(regret > level)
-    if not len(above):
-        return f"{runs[0]} or fewer"
-    if (last := above[-1]) == len(runs) - 1:
-        return "never"
-    share = (regret[last] - level) / (regret[last] - regret[last + 1])
-    return f"{runs[last] * (runs[last + 1] / runs[last]) ** share:.0f}"
+def _runs_to_reach(tasks: ByTask, level: float) -> str:
+    runs = crossing(budgets_of(tasks), _curve(tasks)[0], level)
+    return in_runs(runs, budgets_of(tasks))
 
 
 def headline(regrets: Regrets, ours: str, bounded: list[str]) -> pd.DataFrame:
@@ -89,7 +69,7 @@ def headline(regrets: Regrets, ours: str, bounded: list[str]) -> pd.DataFrame:
     def over(other: str, names: list[str]) -> str:
         budgets = _budgets(regrets[other])
         pair = ({name: regrets[m][name] for name in names} for m in (ours, other))
-        return ratio(*(_means(tasks, budgets) for tasks in pair))
+        return ratio(*(means(tasks, budgets) for tasks in pair))
 
     rows, everywhere = {}, list(regrets[ours])
     if peers := [m for m in regrets if m.removesuffix("-rerun") in PEERS]:
@@ -102,24 +82,15 @@ def headline(regrets: Regrets, ours: str, bounded: list[str]) -> pd.DataFrame:
             rows[title] = over(RELEASED, bounded)
         level = _curve(regrets[RELEASED])[0][-1]
         title = f"Runs to reach the last regret of {RELEASED} ({level:.3f})"
-        rows[title] = runs_to_reach(regrets[ours], level)
+        rows[title] = _runs_to_reach(regrets[ours], level)
     return pd.DataFrame({ours: rows})
-
-
-def by_task(regrets: Regrets) -> pd.DataFrame:
-    rows = {
-        method: {n: cell(_means({n: t}, [*BUDGETS])) for n, t in tasks.items()}
-        for method, tasks in regrets.items()
-        if _budgets(tasks) == [*BUDGETS]
-    }
-    return pd.DataFrame(rows).T
 
 
 def at_checkpoints(regrets: Regrets) -> pd.DataFrame:
     rows = {
         method: {n: f"{r:.3f}" for n, r in zip(runs, _curve(tasks)[0], strict=True)}
         for method, tasks in regrets.items()
-        if len(runs := _judged(tasks)) > len(BUDGETS)
+        if len(runs := budgets_of(tasks)) > len(BUDGETS)
     }
     return pd.DataFrame(rows).T
 
@@ -131,7 +102,7 @@ def plot(regrets: Regrets, ours: str, path: Path) -> None:
     axes = figure.add_subplot()
     searches = sorted({m.removesuffix("-rerun") for m in regrets} - {ours})
     for method in sorted(regrets, key=lambda method: _rank(regrets[method])):
-        runs, (mean, error) = _judged(regrets[method]), _curve(regrets[method])
+        runs, (mean, error) = budgets_of(regrets[method]), _curve(regrets[method])
         search = method.removesuffix("-rerun")
         color = "black" if method == ours else f"C{searches.index(search)}"
         width = 2.5 if method in (ours, RELEASED) else 1
@@ -157,7 +128,8 @@ def report(records: Records, ours: str, picture: Path | None = None) -> None:
     show("Regret", overview(regrets, ours))
     show("Headline", headline(regrets, ours, bounded))
     show("Regret at each checkpoint", at_checkpoints(regrets))
-    show("Mean regret on each learner", by_task(regrets))
+    whole = {m: tasks for m, tasks in regrets.items() if _budgets(tasks) == [*BUDGETS]}
+    show("Mean regret on each learner", by_task(whole, BUDGETS))
     show("The 90% interval and the spread, by runs", honesty(stated))
     show("The same by learner, over all budgets", honesty(stated, "task"))
     if picture:
