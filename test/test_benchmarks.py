@@ -147,3 +147,23 @@ def test_a_slow_start_reverses_the_early_order_and_keeps_the_outcome(tmp_path):
     best, middling = np.split(np.argsort(-plain[:, -1])[:32], [8])
     assert plain[best, 1].mean() > plain[middling, 1].mean()
     assert slow[best, 1].mean() < slow[middling, 1].mean()
+
+
+def test_a_groups_interval_is_judged_on_the_scales_that_the_study_states():
+    pytest.importorskip("numba")
+    from benchmarks.tasks.groups import GroupTrace
+
+    group = SimpleNamespace(
+        scales={"a": (0, 1), "b": (100, 10)},
+        run=lambda *_: 0.0,
+        outcomes=lambda x: np.array([1.0, 3.0]),
+    )
+    trace, x = GroupTrace(group, MeanDownside(0.0), 0, 1), np.zeros(1)
+    trace.train(x, "b")
+    # On these the true outcomes, 1 and 130, are 1 and 11, whose mean is 6.
+    evidence = SimpleNamespace(scales=SimpleNamespace(zero=(0, 20), unit=(1, 10)))
+    best = SimpleNamespace(score=6, std=10, interval=(5, 8))
+    trace.recommend(x, trace.stated_by(SimpleNamespace(evidence=evidence), best))
+    answer = trace.answer(1)
+    assert (answer["low"], answer["score"], answer["high"]) == (1, 2, 4)
+    assert (answer["stated_std"], answer["std"]) == (2, 1)

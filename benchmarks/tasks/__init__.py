@@ -1,0 +1,1 @@
+"""One configuration for several tasks, and a head start from related studies."""
