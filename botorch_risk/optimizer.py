@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import torch
@@ -31,6 +32,8 @@ from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.recommendation import Estimate, Recommendation
 from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure, check_risk
 from botorch_risk.core.runs import (
+    BASELINE,
+    CONFIRM,
     START,
     UNKNOWN,
     Run,
@@ -39,12 +42,17 @@ from botorch_risk.core.runs import (
     short_length,
 )
 from botorch_risk.core.space import Space
+from botorch_risk.core.stopping import StopRule
+from botorch_risk.core.tasks import Task, Tasks, read_tasks
 from botorch_risk.core.tensors import as_double
 from botorch_risk.policies import Policy, Situation, policy_or_default
 from botorch_risk.policies.confirmation import summarise
 from botorch_risk.policies.evidence import Evidence
 from botorch_risk.policies.given import Given
 from botorch_risk.policies.problem import Problem
+from botorch_risk.policies.ranking import from_own_runs, ranked
+from botorch_risk.policies.related import MAX_RELATED, RelatedRuns
+from botorch_risk.policies.task_choice import next_task
 
 logger = logging.getLogger(__name__)
 
@@ -65,8 +73,15 @@ class RiskAverseOptimizer:
         maximize: Whether high outcomes are good.
         failure_value: The outcome that a failed run counts as. By default it lies as
             far beyond the worst outcome seen as the best lies on the other side.
-        max_steps: The full training length. With it, runs may be shorter, as their
-            `steps` say, and are chosen by their gain for each unit of cost.
+        max_steps: The full training length. With it, runs are chosen by their gain for
+            each unit of cost.
+        stop_early: With True, every run starts at full length, and `run.should_stop`
+            says when it is hopeless. By default, some runs may be shorter instead, as
+            their `steps` say. With False, all train in full.
+        tasks: The names of several tasks, for one configuration that suits them all; a
+            run trains on its `task`. A dict gives each one's `(low, high)` outcome.
+        related: Optimizers of other tasks. Their runs guide the search, and never
+            count as this one's.
         seconds: A budget for the summed seconds of all runs. With it too, runs are
             chosen with regard to cost.
         device: Where to compute; by default, where `bounds` is. "auto" moves the work
@@ -95,6 +110,9 @@ class RiskAverseOptimizer:
         maximize: bool = True,
         failure_value: float | None = None,
         max_steps: int | None = None,
+        stop_early: bool | None = None,
+        tasks: Sequence[Task] | Mapping[Task, Sequence[float]] | Tasks | None = None,
+        related: Sequence[RiskAverseOptimizer | RelatedRuns] = (),
         seconds: float | None = None,
         device: torch.device | str | None = None,
         outcome_constraints: Sequence[str | Linear] = (),
@@ -109,11 +127,18 @@ class RiskAverseOptimizer:
             space = space.to(str(device))
         self._home = space.device
         self.space = space if candidates is None else space.among(candidates)
+        self.related = _read_related(related)
         self.problem = Problem(
-            self.space, risk, maximize, failure_value, seed, max_steps, seconds
+            *(self.space, risk, maximize, failure_value, seed, max_steps, seconds),
+            stop_early=stop_early,
+            tasks=read_tasks(tasks),
+            related=tuple(r.placed(self.space, self.names) for r in self.related),
         )
         self.policy = policy_or_default(policy)
         self.policy.check(max_steps)
+        uses = {"tasks": self.problem.tasks.several, "related": self.related}
+        for name in filter(uses.get, self.policy.refuses):
+            raise InputError(f"{type(self.policy).__name__} does not take {name}.")
         constraints = read_constraints(outcome_constraints)
         if any(constraint.equality for constraint in constraints):
             raise InputError("An outcome constraint is an inequality, with <= or >=.")
@@ -124,7 +149,8 @@ class RiskAverseOptimizer:
             raise InputError("A baseline needs a space of named parameters.")
         if baseline is not None:
             baseline = as_configuration("baseline", baseline)
-        self.given = Given(self.names, baseline) if self.names else None
+        tasks = self.problem.tasks.names
+        self.given = Given(self.names, baseline, tasks=tasks) if self.names else None
         self._evidence: Evidence | None = None
         self._constraint_count: int | None = None
 
@@ -135,21 +161,25 @@ class RiskAverseOptimizer:
 
     def ask(self) -> Tensor:
         """The configuration to run next, of shape `d`. It is pending until told."""
-        if self.problem.max_steps is not None:
+        if self.problem.max_steps is not None or self.problem.tasks.names:
             raise InputError(
-                "With max_steps, use ask_run(), which gives the length too."
+                "With max_steps or tasks, use ask_run(), which gives those too."
             )
         return self.ask_run().x
 
-    def ask_run(self, fixed: Mapping[Any, Any] | None = None) -> Run:
+    def ask_run(
+        self, fixed: Mapping[Any, Any] | None = None, task: Task | None = None
+    ) -> Run:
         """The next run in full, with some dimensions or parameters `fixed` if wanted.
 
+        Its `task` is chosen too, unless one is given.
         A study that has no room for another configuration goes on with replicates.
 
         Raises:
             BudgetSpentError: If it is expected to overshoot the budget of seconds.
         """
-        if not fixed and (owed := self._owed()):
+        task = None if task is None else self.problem.tasks.named(task)
+        if not fixed and task is None and (owed := self._owed()):
             return self.ask_for(*owed)
         evidence, log, max_steps = self.evidence, self.log, self.problem.max_steps
         seed, space = self._next_seed(), self.space
@@ -158,10 +188,11 @@ class RiskAverseOptimizer:
         if log.full:
             space = space.among(log.X[log.within(space)])
         situation = Situation(
-            evidence, space, seed, copy.deepcopy(self._kept("memory"))
+            evidence, space, seed, copy.deepcopy(self._kept("memory")), task
         )
         with torch.inference_mode(False), torch.no_grad():
             choice = self.policy.choose(situation)
+            task = situation.task_for(choice.x)
             if not situation.affords(choice.x[None], [choice.steps]):
                 raise BudgetSpentError(
                     f"{max(situation.budget, 0):.4g} of {self.problem.seconds:g} s "
@@ -173,7 +204,8 @@ class RiskAverseOptimizer:
             "memory": situation.memory,
         }
         steps = short_length(choice.steps, max_steps) or max_steps
-        run = Run(seed, 0, steps, choice.reason, number=len(log.runs), state=state)
+        spec = RunSpec(seed, 0, steps, choice.reason, task=task, rule=choice.rule)
+        run = Run.of(spec, number=len(log.runs), state=state)
         return self._begin(self._at(run, choice.x, fixed or {}))
 
     def ask_for(self, parameters: Mapping[str, Any], reason: str = START) -> Run:
@@ -183,19 +215,39 @@ class RiskAverseOptimizer:
         """
         if self.given is None:
             raise InputError("ask_for needs a space of named parameters.")
-        spec = RunSpec(self._next_seed(), 0, self.problem.max_steps, reason)
+        given, log = self.given, self.log
         state = {part: self._kept(part) for part in ("fits", "memory")}
+        x = given.point(parameters, reason == BASELINE)
+        confirming = log.confirming(x, parameters)
+        peers = confirming if reason == CONFIRM else given.runs(log, parameters)
+        spec = RunSpec(
+            self._next_seed(),
+            given.begun(log, parameters) + len(confirming),
+            self.problem.max_steps,
+            reason,
+            task=next_task(self.evidence, peers) if given.tasks else None,
+        )
         run = Run.of(
             spec,
-            number=len(self.log.runs),
+            x=x,
+            number=len(log.runs),
             parameters=copy.deepcopy(dict(parameters)),
             state=state | {"setting": self.setting},
         )
-        run = self._checked(run)
-        before = self.given.begun(self.log, parameters) + len(
-            self.log.confirming(run.x, parameters)
-        )
-        return self._begin(replace(run, replicate=before))
+        return self._begin(run)
+
+    def stop_rule(self, run: Run) -> StopRule | None:
+        """The rule for a run under way, from all that is known now; None for never.
+
+        Only the first run of a configuration may be stopped, and not once another has
+        been asked for.
+        """
+        row = self.log.rows[run.number]
+        if row < 0 or run.purpose != "search" or self.log.begun(row) > 1:
+            return None
+        situation = Situation(self.evidence, self.space, self.problem.seed, {})
+        with torch.inference_mode(False), torch.no_grad():
+            return self.policy.stop_rule(situation, row, self.log.runs[run.number].task)
 
     def tell(
         self,
@@ -204,6 +256,7 @@ class RiskAverseOptimizer:
         *,
         seconds: float | None = None,
         steps: int | None = None,
+        task: Task | None = None,
         constraints: Sequence[float] = (),
     ) -> None:
         """Report a finished run.
@@ -214,13 +267,19 @@ class RiskAverseOptimizer:
                 a dict that has this as "value", beside side metrics.
             seconds: What it cost; by default the curve's own `seconds`.
             steps: How long it trained, with `max_steps`. By default as long as was
-                asked, unless its curve ends well before that.
+                asked, unless its curve ends where `should_stop` said so. A run that
+                ends early by itself has finished.
+            task: What it trained on, if it is given as a configuration.
             constraints: One value for each outcome constraint. A configuration is
                 feasible if each has a mean of at most 0. A failed run needs none,
                 and a run fails if one is not finite.
         """
-        run, max_steps = self._identify(run), self.problem.max_steps
+        run, max_steps = self._identify(run, task), self.problem.max_steps
+        run = replace(run, task=self.problem.tasks.named(run.task))
         value, curve, metrics = read_result(result)
+        stopped = None
+        if curve is None and run.rule and run.rule.stopped_at:
+            curve, stopped = Curve([run.rule.stopped_at], [value]), True
         if (
             seconds := metrics.pop(SECONDS, None) if seconds is None else seconds
         ) is not None:
@@ -233,6 +292,7 @@ class RiskAverseOptimizer:
             max_steps=max_steps,
             metrics=metrics | numbered,
             seconds=seconds,
+            stopped=stopped,
         )
         if steps is not None:
             if max_steps is None or check_integer("steps", steps) > max_steps:
@@ -263,7 +323,7 @@ class RiskAverseOptimizer:
         """Take in whole records, each at its `number`, and return them as logged.
 
         Every run enters the log here, whether asked, told, stored or read from Ax.
-        One whose `parameters` have no place in the space is kept, and not used.
+        One whose `parameters` or task have no place in the study is kept, and not used.
         """
         records, end = [self._checked(run) for run in runs], len(self.log.runs)
         for run in records:
@@ -324,12 +384,8 @@ class RiskAverseOptimizer:
     def _from_own_runs(
         self, runs: list[Run], risk: RiskMeasure | None
     ) -> Recommendation:
-        return Recommendation(
-            **vars(summarise(self.evidence, runs, risk)),
-            x=self._for_user(runs[0].x),
-            parameters=copy.deepcopy(runs[0].parameters),
-            trials=tuple(run.label for run in runs),
-        )
+        entry = from_own_runs(self.evidence, runs, risk)
+        return replace(entry, x=self._for_user(entry.x))
 
     def _owed(self) -> tuple[dict[str, Any], str] | None:
         """A named configuration that lacks its share of runs, if the budget allows."""
@@ -349,37 +405,25 @@ class RiskAverseOptimizer:
             return runs[0].label in self.recommend().trials
 
     def _ranking(self, risk: RiskMeasure | None) -> Iterator[Recommendation]:
-        evidence, sign, log = self.evidence, self.problem.sign, self.log
-        allowed = evidence.recommendable()
         risk = self.problem.risk if risk is None else check_risk(risk)
-        allowed = self.policy.reportable(evidence, risk, allowed)
-        order = self.policy.merit(evidence, risk).argsort(descending=True, stable=True)
-        for position in order[allowed[order]].tolist():
-            row = int(evidence.visited[position])
-            figures = self.policy.estimate(evidence, risk, position)
-            mean, variance, score, *ends = (sign * figures).tolist()
-            full = log.results[row]
-            short = (
-                [r for r in log.evidence(row) if not r.final]
-                if log.screened[row]
-                else []
+        for entry in ranked(self.policy, self.evidence, risk):
+            yield replace(
+                entry,
+                x=self._for_user(entry.x),
+                parameters=self._completed(entry.parameters),
+                trials=entry.trials if self.names else (),
             )
-            longest = max((run.reached or 0 for run in short), default=0)
-            yield Recommendation(
-                x=self._for_user(log.first[row].x),
-                mean=mean,
-                std=math.sqrt(abs(variance)),
-                score=score,
-                interval=(min(ends), max(ends)),
-                values=tuple(run.value for run in full),
-                seeds=tuple(run.seed for run in full),
-                maximize=self.problem.maximize,
-                limit=evidence.limit,
-                parameters=self._parameters(row),
-                trials=tuple(run.label for run in [*full, *short] if self.names),
-                short_runs=len(short),
-                observed=1.0 if full else longest / self.problem.full_length,
-            )
+
+    def as_related(self) -> RelatedRuns:
+        """Its runs so far, in the form in which they guide a study of another task."""
+        evidence = self.evidence
+        if not evidence.informative:
+            raise InputError("A related study needs runs whose outcomes differ.")
+        runs = compress(self.log.evidence(), evidence.counted.tolist())
+        return RelatedRuns(
+            [self._completed(run.parameters) or run.x.tolist() for run in runs],
+            evidence.counted_utilities.tolist(),
+        )
 
     def after(self, runs: int) -> RiskAverseOptimizer:
         """A copy that knows only the first results, but the latest hyperparameters."""
@@ -453,27 +497,32 @@ class RiskAverseOptimizer:
             row = self.log.find(x := run.x)
         if row is None:
             return replace(run, x=x.to("cpu", copy=True))
-        x, parameters = self.log.first[row].x, self._parameters(row)
+        first = self.log.first[row]
+        x, parameters = first.x, self._completed(first.parameters)
         return replace(run, x=x, parameters=parameters, replicate=self.log.begun(row))
 
     def _begin(self, run: Run) -> Run:
         self.tell_records([run])
         logger.info(
-            "Run %d (%s): replicate %d of %s, with seed %d%s",
+            "Run %d (%s): replicate %d of %s, with seed %d%s%s",
             *(run.number, run.reason, run.replicate, run.parameters or run.x.tolist()),
             *(run.seed, f", for {run.steps} steps" if run.steps else ""),
+            "" if run.task is None else f", on {run.task}",
         )
         return replace(
             run, x=self._for_user(run.x), parameters=copy.deepcopy(run.parameters)
         )
 
     def _checked(self, run: Run) -> Run:
-        """With the point of its parameters; failed, if a constraint is not finite."""
+        """With its point and its task's name; failed, if a constraint is NaN."""
         if self.given:
             x = self.given.point(run.parameters, run.purpose == "baseline")
             run = replace(run, x=x)
         elif run.x.device.type != "cpu" or run.x.dtype != torch.float64:
             run = replace(run, x=run.x.to("cpu", torch.float64))
+        if (tasks := self.problem.tasks).names:
+            task = tasks.find(run.task)
+            run = replace(run, x=run.x[:0]) if task is None else replace(run, task=task)
         names = (name for limit in self.log.constraints for name in limit.weights)
         broken = [name for name in names if math.isnan(run.metrics.get(name, 0))]
         if broken and run.has_result and run.error is None:
@@ -481,14 +530,13 @@ class RiskAverseOptimizer:
             return replace(run, status="failed", value=math.nan, error=error)
         return run
 
-    def _parameters(self, row: int) -> dict[str, Any]:
-        parameters = copy.deepcopy(self.log.first[row].parameters)
-        return self.names.completed(parameters) if self.names else {}
+    def _completed(self, parameters: dict[str, Any]) -> dict[str, Any]:
+        return self.names.completed(copy.deepcopy(parameters)) if self.names else {}
 
     def _for_user(self, x: Tensor) -> Tensor:
         return x.to(self._home, self.space.dtype, copy=True)
 
-    def _identify(self, subject: Subject) -> Run:
+    def _identify(self, subject: Subject, task: Task | None = None) -> Run:
         """The pending record that is meant, or else a new one of that configuration."""
         log, exact = self.log, {}
         if isinstance(subject, Run):
@@ -516,6 +564,18 @@ class RiskAverseOptimizer:
                 f"x = {exact or x.tolist()} is outside the search space, whose bounds "
                 f"are {self.space.bounds.tolist()}."
             )
-        if waiting := [number for number, at in log.pending.items() if at == row]:
-            return log.runs[min(waiting)]
-        return self._at(Run.of(UNKNOWN, number=len(log.runs)), x, exact)
+        task = None if task is None else self.problem.tasks.named(task)
+        for number in sorted(n for n, at in log.pending.items() if at == row):
+            if task in (None, log.runs[number].task):
+                return log.runs[number]
+        new = Run.of(replace(UNKNOWN, task=task), number=len(log.runs))
+        return self._at(new, x, exact)
+
+
+def _read_related(given: Any) -> tuple[RelatedRuns, ...]:
+    kinds = RiskAverseOptimizer | RelatedRuns
+    if not isinstance(given, Sequence) or not all(isinstance(g, kinds) for g in given):
+        raise InputError(f"related must be a list of optimizers, got {given!r:.80}.")
+    if len(given) > MAX_RELATED:
+        raise InputError(f"A study takes at most {MAX_RELATED} related ones.")
+    return tuple(g if isinstance(g, RelatedRuns) else g.as_related() for g in given)

@@ -8,7 +8,7 @@ from botorch_risk.acquisition.cost import (
     qLogEIPerEffectiveCost,
 )
 from botorch_risk.acquisition.improvement import LogRiskEI
-from botorch_risk.acquisition.lengths import LogRiskEIPerCost
+from botorch_risk.acquisition.per_cost import LogRiskEIPerCost
 from botorch_risk.acquisition.ucb import MeanVarianceUCB, RiskUCB
 
 __all__ = [

@@ -16,7 +16,7 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 
 from botorch_risk.ax import private
 from botorch_risk.ax.analyses import without_lucky_runs
-from botorch_risk.ax.node import AdaptiveReplicationNode, check_supported
+from botorch_risk.ax.node import AdaptiveReplicationNode
 from botorch_risk.ax.predictions import predict_objective
 from botorch_risk.ax.queries import experiment_and_node
 from botorch_risk.ax.spaces import AxView
@@ -58,9 +58,9 @@ class RiskClient(Client):
 
     def set_generation_strategy(self, generation_strategy: GenerationStrategy) -> None:
         """As in Ax, but what one of our nodes cannot serve is refused at once."""
-        nodes = private.nodes_of(generation_strategy)
-        if any(isinstance(node, AdaptiveReplicationNode) for node in nodes):
-            check_supported(private.parts_of(self)[0])
+        for node in private.nodes_of(generation_strategy):
+            if isinstance(node, AdaptiveReplicationNode):
+                node.check(private.parts_of(self)[0])
         super().set_generation_strategy(generation_strategy)
 
     def compute_analyses(
@@ -96,7 +96,10 @@ class RiskClient(Client):
         outcome = {
             name: (mean, covariances[name][name]) for name, mean in means.items()
         }
-        return best.parameters, outcome, best.trials[0], arm.name
+        parameters = reader.task.join(
+            best.parameters, reader.task.split(arm.parameters)[1]
+        )
+        return parameters, outcome, best.trials[0], arm.name
 
     def save_to_json_file(self, filepath: str = "ax_client_snapshot.json") -> None:
         """Save a snapshot. If that fails, an earlier file stays as it was."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -19,8 +19,10 @@ from ax.generation_strategy.transition_criterion import (
 from botorch_risk.ax.node import AdaptiveReplicationNode
 from botorch_risk.core.errors import BudgetSpentError, InputError
 from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure
+from botorch_risk.core.tasks import Task, Tasks
 from botorch_risk.policies import Policy
 from botorch_risk.policies.problem import check_limits
+from botorch_risk.study.related import Source
 
 _REHEARSED = 8  # The most choices that are tried out to see whether they fit.
 
@@ -40,11 +42,17 @@ class CostAwareNode(AdaptiveReplicationNode):
         risk: How the runs of a configuration are scored.
         policy: `Racing` or `BOIL`. The other policies train at full length.
         seed: Decides every suggestion and the seed of every run.
+        stop_early: With True, every trial starts at full length, to be stopped by
+            `HopelessStoppingStrategy` or its spec's `should_stop`. By default, some
+            may be short instead. With False, none is.
         cost_metric: The metric that holds a run's cost. With None, it costs its steps.
         seconds: A budget for the sum of that metric over all trials. When the next run
             is expected to overshoot it, asking raises a `BudgetSpentError`, which is
             also Ax's `OptimizationComplete`.
         failure_value: As in `AdaptiveReplicationNode`.
+        task: As in `AdaptiveReplicationNode`.
+        task_bounds: As in `AdaptiveReplicationNode`.
+        related: As in `AdaptiveReplicationNode`.
         device: As in `AdaptiveReplicationNode`.
         name: The node's name in its strategy.
         transition_criteria: When to hand over to another node.
@@ -61,27 +69,34 @@ class CostAwareNode(AdaptiveReplicationNode):
         policy: Policy | None = None,
         seed: int = 0,
         *,
+        stop_early: bool | None = None,
         cost_metric: str | None = "seconds",
         seconds: float | None = None,
         failure_value: float | None = None,
+        task: str | bool = True,
+        task_bounds: Mapping[Task, Sequence[float]] | Tasks | None = None,
+        related: Sequence[Source] = (),
         device: str = "cpu",
         name: str = "CostAware",
         transition_criteria: Sequence[TransitionCriterion] | None = None,
         pausing_criteria: Sequence[PausingCriterion] | None = None,
     ) -> None:
-        check_limits(max_steps, seconds)
+        check_limits(max_steps, seconds, stop_early)
         if max_steps is None and seconds is None:
             raise InputError("CostAwareNode needs max_steps, seconds or both.")
         if not isinstance(cost_metric, str) and (cost_metric, seconds) != (None, None):
             raise InputError(f"cost_metric must name a metric, got {cost_metric!r}.")
         self.max_steps = None if max_steps is None else int(max_steps)
         self.seconds = None if seconds is None else float(seconds)
-        self.cost_metric = cost_metric
+        self.cost_metric, self.stop_early = cost_metric, stop_early
         super().__init__(
             risk,
             policy,
             seed,
             failure_value=failure_value,
+            task=task,
+            task_bounds=task_bounds,
+            related=related,
             device=device,
             name=name,
             transition_criteria=transition_criteria,

@@ -22,8 +22,10 @@ from botorch_risk.core.curves import SECONDS, VALUE
 from botorch_risk.core.errors import UnusedTrialWarning
 from botorch_risk.core.formulas import Linear
 from botorch_risk.core.named_space import NamedSpace
+from botorch_risk.core.parameters import Choice
 from botorch_risk.core.runs import Run, cause_of
 from botorch_risk.optimizer import RiskAverseOptimizer
+from botorch_risk.study.table import TASK
 
 
 class Mirror:
@@ -32,7 +34,10 @@ class Mirror:
     def __init__(self, optimizer: RiskAverseOptimizer, names: NamedSpace) -> None:
         self._optimizer, self._view = optimizer, AxView(names)
         problem, runs = optimizer.problem, optimizer.log.runs
-        self._experiment = Experiment(self._view.search_space(), name="study")
+        # As text, since Ax has no choice of mixed types.
+        tasks = tuple(map(str, problem.tasks.names))
+        space = self._view.search_space(*[Choice(TASK, tasks)] if tasks else [])
+        self._experiment = Experiment(space, name="study")
         self.client = RiskClient()
         self.client.set_experiment(self._experiment)
         self.client.configure_optimization(
@@ -47,18 +52,23 @@ class Mirror:
         options: dict[str, Any] = {
             "failure_value": problem.failure_value,
             "device": optimizer.device or "cpu",
+            "task": TASK if tasks else False,
+            "task_bounds": dict(zip(tasks, problem.tasks.bounds, strict=False)),
+            "related": optimizer.related,
         }
         self._node = (
             CostAwareNode(
-                problem.max_steps, *settings, seconds=problem.seconds, **options
+                *(problem.max_steps, *settings),
+                stop_early=problem.stop_early,
+                seconds=problem.seconds,
+                **options,
             )
             if problem.cost_aware
             else AdaptiveReplicationNode(*settings, **options)
         )
         if optimizer.baseline is not None:
-            self._experiment.status_quo = Arm(
-                self._view.to_ax(optimizer.baseline), "baseline"
-            )
+            values = self._arm(optimizer.baseline, next(iter(tasks), None))
+            self._experiment.status_quo = Arm(values, "baseline")
         self._node.plug_into(self.client)
         # In one piece, since Ax copies all the data each time.
         if rows := [row for run in runs for row in self._add(run)]:
@@ -94,9 +104,14 @@ class Mirror:
         experiment = self._experiment
         return [t.status for t in experiment.trials.values()], experiment.data
 
+    def _arm(self, parameters: dict[str, Any], task: Any) -> dict[str, Any]:
+        return self._view.to_ax(parameters) | (
+            {} if task is None else {TASK: str(task)}
+        )
+
     def _add(self, run: Run) -> list[DataRow]:
         """Add a run's trial, and return its data."""
-        arm, node = Arm(self._view.to_ax(run.parameters)), self._node
+        arm, node = Arm(self._arm(run.parameters, run.task)), self._node
         trial = self._experiment.new_trial(
             GeneratorRun(
                 [arm],

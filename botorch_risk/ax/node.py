@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 from ax.api.client import Client
@@ -25,12 +25,15 @@ from botorch_risk.ax.outcomes import Objective
 from botorch_risk.ax.predictions import RiskAdapter, best_arm_predictions
 from botorch_risk.ax.reader import TrialReader
 from botorch_risk.ax.spaces import named_space_of
+from botorch_risk.ax.tasks import TaskParameter
 from botorch_risk.core.devices import check_device
-from botorch_risk.core.errors import RiskError, UnsupportedError
+from botorch_risk.core.errors import InputError, RiskError, UnsupportedError
 from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure
+from botorch_risk.core.tasks import Task, Tasks, read_tasks
 from botorch_risk.policies import Policy, policy_or_default
 from botorch_risk.policies.problem import check_settings
 from botorch_risk.storage.settings import check_storable
+from botorch_risk.study.related import Source, read_related
 
 _SETTINGS = (
     "risk",
@@ -38,6 +41,8 @@ _SETTINGS = (
     "seed",
     "failure_value",
     "max_steps",
+    "stop_early",
+    "related",
     "seconds",
     "device",
 )
@@ -60,14 +65,6 @@ class _Cache:
         return _Cache, ()
 
 
-def check_supported(experiment: Experiment | None) -> None:
-    """Refuse an experiment that our nodes cannot serve, as far as it is configured."""
-    if experiment is not None:
-        named_space_of(experiment.search_space).space.sample(1, 0)
-        if experiment.optimization_config is not None:
-            Objective(experiment)
-
-
 class AdaptiveReplicationNode(private.NodeHooks):
     """Chooses, for each trial, a new configuration or another seed of an old one.
 
@@ -80,6 +77,11 @@ class AdaptiveReplicationNode(private.NodeHooks):
         seed: Decides every suggestion and the seed of every run.
         failure_value: The objective's value that a failed run counts as; see
             `RiskAverseOptimizer`.
+        task: The choice parameter whose values are tasks, for one configuration that
+            suits them all. By default it is Ax's task parameter, if there is one; with
+            False, that is held at its target.
+        task_bounds: The `(low, high)` outcome of each task, for their common scale.
+        related: Studies of other tasks, or their files, to guide the search.
         device: Where to compute: "cpu", "cuda", or "auto" for CUDA where it pays.
         name: The node's name in its strategy.
         transition_criteria: When to hand over to another node.
@@ -92,6 +94,7 @@ class AdaptiveReplicationNode(private.NodeHooks):
 
     # Only a `CostAwareNode` sets these.
     max_steps: int | None = None
+    stop_early: bool | None = None
     seconds: float | None = None
     cost_metric: str | None = None
 
@@ -102,6 +105,9 @@ class AdaptiveReplicationNode(private.NodeHooks):
         seed: int = 0,
         *,
         failure_value: float | None = None,
+        task: str | bool = True,
+        task_bounds: Mapping[Task, Sequence[float]] | Tasks | None = None,
+        related: Sequence[Source] = (),
         device: str = "cpu",
         name: str = "AdaptiveReplication",
         transition_criteria: Sequence[TransitionCriterion] | None = None,
@@ -119,15 +125,33 @@ class AdaptiveReplicationNode(private.NodeHooks):
         self.device: str | None = check_device(device)
         self.seed: int = int(seed)
         self.failure_value: float | None = failure_value
+        if not isinstance(task, str | bool):
+            raise InputError(f"task must be a parameter's name, got {task!r:.80}.")
+        self.task, self.task_bounds = task, read_tasks(task_bounds)
+        if len(self.task_bounds.bounds) < len(self.task_bounds.names):
+            raise InputError("task_bounds must be a dict of each task's (low, high).")
+        self.related = tuple(read_related(related))
         self.fit_time_since_gen = 0.0
         self._cache: _Cache = _Cache()
+
+    def check(self, experiment: Experiment | None) -> None:
+        """Refuse an experiment that it cannot serve, as far as that is configured."""
+        if experiment is not None:
+            task = self.task_in(experiment)
+            named_space_of(experiment.search_space, task.name).space.sample(1, 0)
+            if experiment.optimization_config is not None:
+                Objective(experiment)
+
+    def task_in(self, experiment: Experiment) -> TaskParameter:
+        """The parameter that names a trial's task."""
+        return TaskParameter(experiment.search_space, self.task, self.task_bounds)
 
     def plug_into(self, client: Any) -> None:
         """Make this node the whole strategy of a `Client` or of an `AxClient`.
 
         An experiment that it cannot serve is refused, and the client stays as it was.
         """
-        check_supported(private.parts_of(client)[0])
+        self.check(private.parts_of(client)[0])
         strategy = GenerationStrategy(nodes=[self])
         if isinstance(client, Client):
             client.set_generation_strategy(strategy)
@@ -141,7 +165,7 @@ class AdaptiveReplicationNode(private.NodeHooks):
         space, cache = experiment.search_space, self._cache
         definition = (
             settings,
-            self.cost_metric,
+            (self.cost_metric, self.task, self.task_bounds),
             experiment.status_quo,
             repr((space, space.backfill_values(), experiment.optimization_config)),
         )
@@ -157,7 +181,8 @@ class AdaptiveReplicationNode(private.NodeHooks):
             or reader.experiment is not experiment
             or cache.definition != definition
         ):
-            reader = TrialReader(experiment, settings, self.cost_metric)
+            task = self.task_in(experiment)
+            reader = TrialReader(experiment, settings, self.cost_metric, task)
             cache.reader, cache.definition, cache.data = reader, definition, None
         if cache.data is not data or cache.statuses != statuses:
             reader.update(data)
@@ -192,16 +217,15 @@ class AdaptiveReplicationNode(private.NodeHooks):
                     reader.expect(pending.parameters)
         self._cache.data = None  # From here on it holds runs that have no trial yet.
         known = experiment.search_space.parameters
-        run = reader.optimizer.ask_run(
-            {
-                name: known[name].cast(value)
-                if name in known and known[name].is_valid_type(value)
-                else value
-                for name, value in (features.parameters if features else {}).items()
-            }
-        )
+        fixed = {
+            name: known[name].cast(value)
+            if name in known and known[name].is_valid_type(value)
+            else value
+            for name, value in (features.parameters if features else {}).items()
+        }
+        run = reader.optimizer.ask_run(*reader.task.split(fixed))
         return GeneratorRun(
-            arms=[Arm(run.parameters)],
+            arms=[Arm(reader.task.join(run.parameters, run.task))],
             best_arm_predictions=best_arm_predictions(reader),
             gen_time=time.monotonic() - start,
             generator_key=self.name,

@@ -23,7 +23,8 @@ class MetricModels:
     """A model of the mean of each metric, fitted when first asked for.
 
     A metric that is the whole objective shares the objective's model, in which failed
-    runs count as bad outcomes. The others rest on the runs that succeeded.
+    runs count as bad outcomes. The others rest on the runs that succeeded. With
+    several tasks, each task has models of its own, in its own units.
 
     Args:
         reader: The experiment.
@@ -45,20 +46,32 @@ class MetricModels:
             optimizer.log,
             optimizer.evidence.fits_to_keep() if fits is None else fits,
         )
-        self._models: dict[str, GaussianModel | None] = {}
+        self._models: dict[tuple[str, Any], GaussianModel | None] = {}
 
     def predict(
         self, metric: str, points: Sequence[Mapping[str, Any]], noisy: bool = False
     ) -> tuple[np.ndarray, np.ndarray]:
         """The mean and its variance at each point; NaN if the metric has no data."""
+        split = list(map(self.reader.task.split, points))
+        tasks, moments = [task for _, task in split], np.empty((2, len(points)))
+        for task in dict.fromkeys(tasks):
+            at = [i for i, own in enumerate(tasks) if own == task]
+            moments[:, at] = self._on_task(
+                metric, task, [split[i][0] for i in at], noisy
+            )
+        return moments[0], moments[1]
+
+    def _on_task(
+        self, metric: str, task: Any, points: Sequence[Mapping[str, Any]], noisy: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
         reader = self.reader
         try:
             X = self.evidence.X.new_tensor([reader.names.encode(p) for p in points])
         except ValueError as error:
             raise InputError(f"Cannot predict at a point: {error}.") from None
-        if metric not in self._models:
-            self._models[metric] = self._fit(metric)
-        if (model := self._models[metric]) is None:
+        if (metric, task) not in self._models:
+            self._models[metric, task] = self._fit(metric, task)
+        if (model := self._models[metric, task]) is None:
             return np.full(len(X), math.nan), np.full(len(X), math.nan)
         mean, covariance = model.mean_joint(X[:, None])
         variance = covariance.flatten() + noisy * model.run_variance(X)
@@ -69,9 +82,10 @@ class MetricModels:
         return mean.cpu().numpy(), variance.cpu().numpy()
 
     def _is_objective(self, metric: str) -> bool:
-        return list(self.reader.objective.weights) == [metric]
+        alone = not self.evidence.problem.tasks.several
+        return alone and list(self.reader.objective.weights) == [metric]
 
-    def _fit(self, metric: str) -> GaussianModel | None:
+    def _fit(self, metric: str, task: Any) -> GaussianModel | None:
         if self._is_objective(metric) and self._arms is None:
             return self.reader.optimizer.evidence.outcome
         evidence, runs = self.evidence, self.reader.optimizer.log.evidence()
@@ -82,14 +96,15 @@ class MetricModels:
             reported = [
                 as_stored(_final_metrics(run).get(metric, math.nan)) for run in runs
             ]
-            name, values = f"metric {metric}", evidence.X.new_tensor(reported)
+            name, values = f"metric {metric} {task}", evidence.X.new_tensor(reported)
+            values[[run.task != task for run in runs]] = math.nan
         if self._arms is not None:
             values[
                 [self.reader.arms[run.number].name not in self._arms for run in runs]
             ] = math.nan
         if values.isnan().all():
             return None
-        return evidence.fit(name, values, objective=self._is_objective(metric))
+        return evidence.fit(name, values, maximize=self._is_objective(metric) or None)
 
 
 def best_arm_predictions(

@@ -13,6 +13,7 @@ from ax.core.experiment import Experiment
 from ax.core.generator_run import GeneratorRun
 from ax.core.observation import ObservationData, ObservationFeatures
 from ax.core.parameter import RangeParameter
+from ax.early_stopping.strategies import BaseEarlyStoppingStrategy
 from ax.generation_strategy.external_generation_node import ExternalGenerationNode
 from ax.generation_strategy.generation_node import GenerationNode
 from ax.generation_strategy.generation_strategy import GenerationStrategy
@@ -111,6 +112,26 @@ class StoppingHooks(BaseGlobalStoppingStrategy):
 
     def _should_stop_optimization(self, experiment: Experiment) -> tuple[bool, str]:
         return self.decide(experiment)
+
+
+class EarlyStoppingHooks(BaseEarlyStoppingStrategy):
+    """An early-stopping strategy that goes by `decide`."""
+
+    def decide(
+        self, trials: set[int], experiment: Experiment, node: GenerationNode | None
+    ) -> dict[int, str | None]:
+        raise NotImplementedError
+
+    def _should_stop_trials_early(
+        self,
+        trial_indices: set[int],
+        experiment: Experiment,
+        current_node: GenerationNode | None = None,
+    ) -> dict[int, str | None]:
+        return self.decide(trial_indices, experiment, current_node)
+
+    def _is_harmful(self, trial_indices: set[int], experiment: Experiment) -> bool:
+        return False
 
 
 class NarrowRange(RangeParameter):

@@ -19,7 +19,7 @@ from botorch_risk.verdicts import Advice, Gain
 
 
 def run_spec(client: Any, trial_index: int) -> RunSpec:
-    """How to run a trial: its `seed`, `replicate`, `steps` and `reason`.
+    """How to run a trial: its `seed`, `replicate`, `steps`, `task` and `should_stop`.
 
     A trial from another node, or an attached one, gets a seed of its own too.
 
@@ -40,9 +40,9 @@ def run_spec(client: Any, trial_index: int) -> RunSpec:
     )
     taken = {spec.seed for t in experiment.trials.values() if (spec := stored_spec(t))}
     seed = run_seed(node.seed, trial_index, taken)
-    spec = RunSpec(
-        seed, earlier, node.max_steps, f"external: {trial.generation_method_str}"
-    )
+    reason = f"external: {trial.generation_method_str}"
+    _, task = node.task_in(experiment).split(trial.arms[0].parameters)
+    spec = RunSpec(seed, earlier, node.max_steps, reason, task=task)
     if not trial.status.is_terminal:  # One that has ended did not train with it.
         store_spec(trial, spec)
     return spec

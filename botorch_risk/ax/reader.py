@@ -24,6 +24,7 @@ from botorch_risk.ax.outcomes import (
     reported_by_run,
 )
 from botorch_risk.ax.spaces import named_space_of
+from botorch_risk.ax.tasks import TaskParameter
 from botorch_risk.core.curves import Curve
 from botorch_risk.core.errors import InputError, UnusedTrialWarning
 from botorch_risk.core.recommendation import Recommendation
@@ -39,13 +40,14 @@ class TrialReader:
     """Keeps an optimizer in step with an experiment. Each arm of a trial is one run.
 
     Completed trials are results, and failed ones are failures. Abandoned and stale
-    trials are lost. Short and early-stopped ones are no evidence unless the optimizer
-    has a `max_steps`: a partial value is not a final one.
+    trials are lost. One that was stopped early counts through its curve, since a
+    partial value is not a final one.
 
     Args:
         experiment: The experiment, whose search space and objective must not change.
         settings: Keywords for the optimizer.
         cost_metric: The metric that holds what a run cost, if any.
+        task: The parameter that names a trial's task.
 
     Attributes:
         arms: The arm of each run.
@@ -58,9 +60,11 @@ class TrialReader:
         experiment: Experiment,
         settings: Mapping[str, Any],
         cost_metric: str | None,
+        task: TaskParameter,
     ) -> None:
         self.experiment, self.objective = experiment, Objective(experiment)
-        self.names = named_space_of(experiment.search_space)
+        self.task = task
+        self.names = named_space_of(experiment.search_space, task.name)
         self._settings, self._cost_metric = settings, cost_metric
         self._max_steps = settings["max_steps"]
         self._constraints: list[Any] | None = None
@@ -88,13 +92,16 @@ class TrialReader:
                 self.names,
                 maximize=self.objective.maximize,
                 outcome_constraints=constraints,
+                tasks=self.task.tasks,
                 **self._settings,
             )
             self.optimizer.objective = self.objective.weights
             if (status_quo := self.experiment.status_quo) is not None:
-                inside = Given(self.names).inside(values := status_quo.parameters)
+                values, _ = self.task.split(status_quo.parameters)
+                inside = Given(self.names).inside(values)
                 baseline = self.names.completed(values) if inside else values
-                self.optimizer.given = Given(self.names, baseline, competes=inside)
+                tasks = self.task.tasks.names
+                self.optimizer.given = Given(self.names, baseline, inside, tasks)
             self._constraints, self._facts = constraints, []
         self._complaints: dict[str, int] = {}
         records = self.optimizer.tell_records(
@@ -108,12 +115,18 @@ class TrialReader:
     def expect(self, parameters: Mapping[str, Any]) -> None:
         """Add a pending run that has been generated but has no trial yet."""
         number = len(self.optimizer.log.runs)
-        run = Run.of(UNKNOWN, number=number, parameters=dict(parameters))
+        configuration, task = self.task.split(parameters)
+        run = Run.of(
+            replace(UNKNOWN, task=task), number=number, parameters=configuration
+        )
         self.optimizer.tell_records([run])
 
     def arm_of(self, best: Recommendation) -> Arm:
+        """Its first arm that has succeeded; on Ax's target task, if there is one."""
         log = self.optimizer.log
-        return self.arms[log.first[log.find(best.x) or 0].number]
+        runs = log.results[log.find(best.x) or 0] or [log.first[log.find(best.x) or 0]]
+        run = min(runs, key=lambda run: (run.task != self.task.target, bool(run.error)))
+        return self.arms[run.number]
 
     def _record(
         self,
@@ -125,16 +138,19 @@ class TrialReader:
         reported: Reported,
     ) -> Run:
         self._misreported.pop(number, None)
+        parameters, task = self.task.split(arm.parameters)
         run = Run.of(
-            spec or UNKNOWN,
+            replace(spec or UNKNOWN, task=task),
             number=number,
             trial=trial.index,
-            parameters=arm.parameters,
+            parameters=parameters,
             state=stored_state(trial),
         )
         if status in _PENDING:
             return run
         metrics, points = last_values(reported), self.objective.points(reported)
+        if status.is_early_stopped:  # A value with no step has no place on a curve.
+            points.pop(math.inf, None)
         ours = (run.state or {}).get("setting") == self.optimizer.setting
         seconds = metrics.get(self._cost_metric or "", math.nan)
         run = replace(run, seconds=seconds if seconds >= 0 else None)
@@ -157,7 +173,7 @@ class TrialReader:
             metrics=metrics,
             seconds=run.seconds,
             error=error and str(error),
-            stopped=status.is_early_stopped,
+            stopped=status.is_early_stopped or None,
         )
         if run.error is not None:
             return run
@@ -185,9 +201,9 @@ class TrialReader:
     ) -> str | None:
         """Why a trial that ended without failing has no result, if it has none."""
         if status.is_early_stopped and not (
-            points and max(points) <= (self._max_steps or 0)
+            points and max(points) <= (self._max_steps or math.inf)
         ):
-            return "was stopped early, so it has no final value"
+            return "was stopped early with no curve, so it has no final value"
         if missing := [name for name in self.objective.weights if name not in metrics]:
             return f"has no value for {missing}; it reported {sorted(metrics)}"
         if (run.steps or 0) > (self._max_steps or math.inf):
@@ -208,6 +224,8 @@ class TrialReader:
             placed = len(run.x) or run.parameters == self.optimizer.baseline
             if why := not placed and self.names.misfit(run.parameters):
                 self._complain(f"is not used: {why}", run)
+            elif self.task.name and run.task not in self.task.tasks.names:
+                self._complain(f"is not used: its task is {run.task!r}", run)
         for why, trial in self._complaints.items():
             message = f"Trial {trial}, and any like it, {why}."
             warnings.warn(message, UnusedTrialWarning, stacklevel=2)

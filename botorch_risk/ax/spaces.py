@@ -24,15 +24,15 @@ _TYPES = {kind.__name__: key for key, kind in ax.PARAMETER_PYTHON_TYPE_MAP.items
 _PLAIN_NAME = re.compile(r"[\w .+\-/:|@~]*")
 
 
-def named_space_of(search_space: SearchSpace) -> NamedSpace:
-    """Task and fidelity parameters are held at their target values."""
+def named_space_of(search_space: SearchSpace, task: str | None = None) -> NamedSpace:
+    """Without the parameter `task`. Other task and fidelity ones are held at target."""
     when: dict[str, Any] = {}
     for parent in search_space.parameters.values():
         for value, children in (
             parent.dependents.items() if parent.is_hierarchical else ()
         ):
             when |= dict.fromkeys(children, (parent.name, (value,)))
-    parameters = search_space.parameters
+    parameters = {n: p for n, p in search_space.parameters.items() if n != task}
     return NamedSpace(
         [_ours(parameter, when.get(name)) for name, parameter in parameters.items()],
         [
@@ -98,10 +98,10 @@ class AxView:
             )
         }
 
-    def search_space(self) -> SearchSpace:
+    def search_space(self, *more: Parameter) -> SearchSpace:
         try:
             return SearchSpace(
-                list(map(self._theirs, self._names.parameters.values())),
+                list(map(self._theirs, [*self._names.parameters.values(), *more])),
                 [
                     ParameterConstraint(equality=f"{_text(c)} == 0")
                     if c.equality

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from typing import Any
 
 from ax.storage.botorch_modular_registry import (
@@ -22,25 +23,32 @@ from botorch_risk.ax.cost_node import CostAwareNode
 from botorch_risk.ax.node import AdaptiveReplicationNode
 from botorch_risk.core.devices import AUTO, missing
 from botorch_risk.core.risk import RISK_MEASURES, RiskMeasure
+from botorch_risk.core.tasks import Tasks
 from botorch_risk.models import HeteroscedasticGP
 from botorch_risk.policies import Policy
+from botorch_risk.policies.related import RelatedRuns
 from botorch_risk.storage.settings import (
+    FORMAT_VERSION,
     check_version,
     decode_settings,
     encode_settings,
 )
 
-_COST_SETTINGS = ("max_steps", "seconds", "cost_metric")
+_COST_SETTINGS = ("max_steps", "stop_early", "seconds", "cost_metric")
 
 
 def _encode_node(node: AdaptiveReplicationNode) -> dict[str, Any]:
-    costs, pausing = isinstance(node, CostAwareNode), list(node.pausing_criteria)
+    costs = isinstance(node, CostAwareNode)
     return {
         "__type": (CostAwareNode if costs else AdaptiveReplicationNode).__name__,
         **{name: getattr(node, name) for name in _COST_SETTINGS if costs},
-        # The lowest format that holds it, so that earlier releases open what they can.
-        "version": 2 if pausing else 1,
-        **({"pausing_criteria": pausing} if pausing else {}),
+        "version": FORMAT_VERSION,
+        "pausing_criteria": list(node.pausing_criteria),
+        "task": node.task,
+        # As text, since Ax would take some names of parameters for its own marks.
+        "others": json.dumps(
+            [node.task_bounds.as_data(), list(map(vars, node.related))]
+        ),
         "risk": encode_settings(node.risk),
         "policy": encode_settings(node.policy),
         "seed": node.seed,
@@ -56,6 +64,11 @@ def _decode_node(
     version: int, risk: dict[str, Any], policy: dict[str, Any], **settings: Any
 ) -> AdaptiveReplicationNode:
     check_version(version)
+    settings.setdefault("task", False)  # Format 1 held a task parameter at its target.
+    if "others" in settings:
+        bounds, related = json.loads(settings.pop("others"))
+        settings["task_bounds"] = Tasks.from_data(bounds)
+        settings["related"] = [RelatedRuns(**runs) for runs in related]
     if missing(settings.get("device")):
         settings["device"] = AUTO
     return (CostAwareNode if "max_steps" in settings else AdaptiveReplicationNode)(

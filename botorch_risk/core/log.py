@@ -153,8 +153,9 @@ class RunLog:
                 self.short[number] = steps
             return
         self.version += 1
-        # Without a full length, a partial value says nothing of the final one.
-        evidence = run.final or (run.has_result and self._max_steps is not None)
+        # Without a full length, only a curve can relate a partial value to the end.
+        related = self._max_steps is not None or run.status == "stopped"
+        evidence = run.final or (run.has_result and related)
         self._evidence[number] = evidence and change > 0
         self.finished += change * evidence
         self._wasted.pop(number, None)
@@ -166,9 +167,8 @@ class RunLog:
             self.results[row] = [r for r in self.results[row] if r.number != number]
         else:
             self.screened[row] += change * evidence
-            # A configuration that never gets as far as it is asked to is given up.
-            in_vain = not run.has_result or run.steps not in (None, run.reached)
-            self.dropped[row] += change * in_vain
+            # A configuration whose runs keep being lost or stopped is given up.
+            self.dropped[row] += change * (run.status != "finished")
             if not evidence and change > 0:
                 self._wasted[number] = run.seconds or 0.0
 
@@ -237,6 +237,11 @@ class RunLog:
         """Whether its runs keep being dropped, so that more would be in vain."""
         return self.dropped[configuration] > 1 + 2 * len(self.results[configuration])
 
+    def runs_of(self, configuration: int) -> list[Run]:
+        """Its runs that have a result or are pending."""
+        numbers = (np.array(self.rows) == configuration).nonzero()[0]
+        return [self.runs[n] for n in numbers if self.runs[n].status != "lost"]
+
     def evidence(self, configuration: int | None = None) -> list[Run]:
         """The runs that are evidence: all, or those of one configuration."""
         kept = np.array(self._evidence, dtype=bool)
@@ -264,9 +269,19 @@ class RunLog:
 
     def configurations(self) -> Tensor:
         """The configuration of each run that is evidence."""
+        return torch.from_numpy(self.evidence_rows()).to(self.X.device)
+
+    def evidence_rows(self) -> np.ndarray:
+        """`configurations`, on the host."""
         return self._of_evidence(self.rows)
 
     def column(self, name: Hashable, of: Callable[[Run], Any] | None = None) -> Tensor:
+        """`numbers`, on the device of the study."""
+        return torch.from_numpy(self.numbers(name, of)).to(self.X.device)
+
+    def numbers(
+        self, name: Hashable, of: Callable[[Run], Any] | None = None
+    ) -> np.ndarray:
         """A number for each run that is evidence, as the models see it; NaN for None.
 
         It is the attribute `name`, or else `of` the run, which is worked out only once.
@@ -290,9 +305,8 @@ class RunLog:
 
         return self.column(str(constraint), of)
 
-    def _of_evidence(self, numbers: array) -> Tensor:
-        kept = np.array(numbers)[np.array(self._evidence, dtype=bool)]
-        return torch.tensor(kept, device=self.X.device)
+    def _of_evidence(self, numbers: array) -> np.ndarray:
+        return np.array(numbers)[np.array(self._evidence, dtype=bool)]
 
 
 def _identity(run: Run) -> tuple[Any, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from statistics import fmean, stdev
 from typing import Any
 
 from scipy.special import stdtr
@@ -15,9 +16,47 @@ from botorch_risk.core.tuned import PSEUDO_RUNS
 _SHOWN = 20
 
 
+@dataclass(frozen=True)
+class OnTask:
+    """A configuration's runs on one task.
+
+    Attributes:
+        values: Their outcomes, in the task's own units; NaN where one failed.
+        standing: Their mean on the scale that the tasks share, failures included.
+    """
+
+    values: tuple[float, ...]
+    standing: float
+
+    @property
+    def mean(self) -> float:
+        """Of the runs that succeeded; NaN if none has."""
+        return fmean(self._sound) if self._sound else math.nan
+
+    @property
+    def std(self) -> float:
+        """Their standard deviation; NaN with fewer than two."""
+        return stdev(self._sound) if len(self._sound) > 1 else math.nan
+
+    @property
+    def _sound(self) -> list[float]:
+        return [value for value in self.values if not math.isnan(value)]
+
+    def __str__(self) -> str:
+        runs, failed = len(self.values), len(self.values) - len(self._sound)
+        spread = "" if math.isnan(self.std) else f" ± {self.std:.3g}"
+        return (
+            f"{self.mean:.4g}{spread} in " * bool(self._sound)
+            + f"{runs} run{'s' * (runs != 1)}"
+            + f", {failed} failed" * bool(failed)
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """How good and how dependable a configuration is, in the user's units.
+
+    With several tasks, the units are those of their common scale.
 
     Attributes:
         mean: The expected outcome of a retraining.
@@ -28,6 +67,8 @@ class Estimate:
         seeds: Their seeds; None where unknown.
         maximize: Whether high outcomes are good.
         limit: The best possible outcome, if the study's runs pile up on one.
+        tasks: Its runs on each task, if there are several.
+        expected: How its runs that were cut short are expected to have ended.
     """
 
     mean: float
@@ -38,6 +79,16 @@ class Estimate:
     seeds: tuple[int | None, ...]
     maximize: bool
     limit: float | None = field(default=None, kw_only=True)
+    tasks: dict[Any, OnTask] = field(default_factory=dict, kw_only=True)
+    expected: tuple[float, ...] = field(default=(), kw_only=True)
+
+    @property
+    def weakest(self) -> Any:
+        """The task on which it stands lowest; None without several."""
+        sign = 1 if self.maximize else -1
+        return min(
+            self.tasks, key=lambda t: sign * self.tasks[t].standing, default=None
+        )
 
     @property
     def runs(self) -> int:
@@ -57,7 +108,9 @@ class Estimate:
         which half a run always misses. So a short streak does not pass for certainty.
         """
         sign, target = 1 if self.maximize else -1, check_number("target", target)
-        reached = sum(sign * (value - target) >= 0 for value in self.values)
+        reached = sum(
+            sign * (value - target) >= 0 for value in (*self.values, *self.expected)
+        )
         if not reached and self.limit is not None and sign * (target - self.limit) > 0:
             return 0.0
         # Where the spread is unknown, the interval's width is the only scale there is.
@@ -68,7 +121,7 @@ class Estimate:
         if self.limit is not None and (on_limit := self.values.count(self.limit)):
             predicted = max(predicted, (on_limit + 0.5) / (self.runs + 1))
         more = min(PSEUDO_RUNS * predicted, PSEUDO_RUNS - 0.5) * (1 - self.failure_rate)
-        return float(reached + more) / (self.runs + PSEUDO_RUNS)
+        return float(reached + more) / (self.runs + len(self.expected) + PSEUDO_RUNS)
 
     def __str__(self) -> str:
         low, high = self.interval
@@ -82,6 +135,9 @@ class Estimate:
             f"Spread (sd)    {spread}\n"
             f"Score          {self.score:.4g} (90% interval {low:.4g} to {high:.4g})\n"
             f"Runs           {self.runs}{failed}: {', '.join(values)}"
+        ) + "".join(
+            f"\nOn {task}: {figures}{' (the weakest)' * (task == self.weakest)}"
+            for task, figures in self.tasks.items()
         )
 
 

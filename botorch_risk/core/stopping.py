@@ -60,11 +60,13 @@ class StopRule:
         thresholds: For each checkpoint, the value beyond which a run is hopeless, or
             None if no value is.
         maximize: Whether high values are good.
+        stopped_at: The step of the last point that it took, if it said to stop there.
     """
 
     full_length: float
     thresholds: tuple[float | None, ...]
     maximize: bool
+    stopped_at: float | None = field(default=None, init=False, compare=False)
     _reader: Reader = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
@@ -74,7 +76,9 @@ class StopRule:
     def should_stop(self, step: float, value: float) -> bool:
         """Take the next point of the run's curve."""
         point = outcome_of(step, "step"), outcome_of(value, "value")
-        return (seen := self._reader.read(*point)) is not None and self._hopeless(*seen)
+        stop = (seen := self._reader.read(*point)) is not None and self._hopeless(*seen)
+        object.__setattr__(self, "stopped_at", point[0] if stop else None)
+        return stop
 
     def stopped(self, points: Iterable[tuple[float, float]]) -> bool:
         """Whether a curve ends soon after a point at which it was told to stop."""

@@ -63,15 +63,21 @@ OPTIMUM_PERIOD = 4
 # may show that the model is wrong there, which taking them as predicted leaves out.
 CROWDING = 3.0
 
-# Lengths and costs.
+# Related studies.
 
-# The share of each variance of the level that early values are expected to leave.
-UNGUIDED_SHARE = 0.03
-# The expected slope of the final level on the early one; below 1, as curves cross.
-GUIDE_SLOPE = 0.65
-# Short runs lose their worth where one would remove less than this share of what is
-# unknown of the early level. They would only put off the full run that has to decide.
-SETTLED = 0.25
+# The weight that is expected of all related levels together, and its prior sd. With
+# these, a dozen runs can overturn a study that misleads.
+RELATED_WEIGHT, RELATED_DOUBT = 0.7, 0.5
+
+# Curves and costs.
+
+# A run contends if it ends among this share of the best, or above the leader's mean.
+CONTENDING = 0.25
+# A run is stopped once its chance of contending is below this.
+HOPELESS = 0.1
+# One new configuration in this many trains in full however it starts. Otherwise the
+# study would never learn that slow starters can end well.
+AUDIT_PERIOD = 7
 # This share of the leader's cost is added to every cost. Without it, configurations
 # that cost next to nothing would be run without end, however poor they are.
 OVERHEAD = 0.02

@@ -18,6 +18,8 @@ from torch import Tensor
 from torch.autograd import Function
 from torch.nn.functional import pad
 
+from botorch_risk.models.task_mix import tilted
+
 _BLOCK = 256
 # The most points whose joint likelihood a fit works out.
 _NEIGHBOURHOOD = 1000
@@ -129,16 +131,21 @@ class Prior:
         points = self.embed(U)
         return self.covariance(points, points)
 
-    def log_likelihood(self, U: Tensor, y: Tensor, noise: Tensor) -> Tensor:
+    def log_likelihood(
+        self, U: Tensor, y: Tensor, noise: Tensor, tilt: Tensor | None = None
+    ) -> Tensor:
         """The log marginal likelihood of `n` targets with known noise variances.
 
         `neighbourhoods` are taken as independent, so its time grows linearly once
         there are several. Hyperparameters need no more; predictions stay exact.
+        With a `tilt`, the targets are means over several tasks; see `tilted`.
         """
         total = y.new_zeros(())
         for rows in neighbourhoods(U):
             points = self.embed(U[rows])
-            K = with_noise(self.covariance(points, points), noise.expand_as(y)[rows])
+            K = self.covariance(points, points)
+            K = tilted(K, None if tilt is None else tilt[rows])
+            K = with_noise(K, noise.expand_as(y)[rows])
             total = total + log_density(K, y[rows] - self.mean(points))
         return total
 
@@ -180,6 +187,12 @@ class Factor:
                 torch.linalg.solve_triangular(L, unit, upper=False).square_().sum(0)
             )
         return torch.cat(parts)
+
+    def mean(self, U: Tensor) -> Tensor:
+        """The mean at `... x d` points, which needs no solve."""
+        points = self.prior.embed(U.reshape(-1, U.shape[-1]))
+        cross = self.prior.covariance(points, self.points)
+        return (self.prior.mean(points) + cross @ self.weights).view(U.shape[:-1])
 
     def marginal(self, U: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and variance at each of `... x d` points."""

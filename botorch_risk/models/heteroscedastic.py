@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any, Literal, Self
 
 import torch
@@ -33,6 +32,7 @@ from botorch_risk.models.fantasy import FantasyModel
 from botorch_risk.models.fit import fit_model
 from botorch_risk.models.plain import TwoGPEstimator
 from botorch_risk.models.posterior import GaussianModel, gaussian_posterior
+from botorch_risk.models.related import RelatedLevel
 from botorch_risk.models.replicates import Replicates
 from botorch_risk.models.scores import ScoreBelief, score_belief
 from botorch_risk.models.shrunk import ShrinkageEstimator, ShrunkSolution
@@ -64,8 +64,10 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         maximize: Whether high outcomes are good, if the outcome is an objective. The
             default form then warps the bad end, and expects the interior to be better
             than the bounds; either form keeps penalties from drowning the rest.
-        guide: A fitted model of the values early in training, which may also have
-            seen short runs. It then informs the mean, as far as the two agree.
+        tasks: For runs on several tasks, `runs x tasks` one-hot rows. Outcomes must be
+            on a common scale, and predictions are over all tasks and seeds together.
+        related: Fitted models of other tasks, in the same bounds and direction. They
+            shape the prior of the mean, as far as the runs here bear them out.
 
     Example:
         >>> model = fit_model(HeteroscedasticGP(train_X, train_Y, bounds=bounds))
@@ -76,7 +78,6 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
     scale: Tensor
     form: Estimator
     warp: Warp
-    guide: HeteroscedasticGP | None
 
     def __init__(
         self,
@@ -92,7 +93,8 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         failed: Tensor | None = None,
         index: Tensor | None = None,
         maximize: bool | None = None,
-        guide: HeteroscedasticGP | None = None,
+        tasks: Tensor | None = None,
+        related: Sequence[HeteroscedasticGP] = (),
     ) -> None:
         super().__init__()
         self._set_runs(
@@ -101,19 +103,22 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         self._sign = 0 if maximize is None else 2 * check_flag("maximize", maximize) - 1
         X, y = self._X, self._tamed()
         self._set_box(X, input_bounds(X, bounds, input_transform), categorical)
-        if guide is not None and not (
-            isinstance(guide, HeteroscedasticGP)
-            and form == "shrunk"
-            and isinstance(guide.form, ShrinkageEstimator)
-            and guide.guide is None
-            and guide.bounds.tolist() == self.bounds.to(guide.bounds).tolist()
+        if form != "shrunk" and (related or tasks is not None):
+            raise InputError("tasks and related need the default form.")
+        if tasks is not None and (
+            tasks.ndim != 2 or len(tasks) != len(y) or tasks.shape[1] < 2
         ):
             raise InputError(
-                "A guide must be a HeteroscedasticGP with the same bounds and no guide "
-                "of its own, and both must have the default form."
+                f"tasks must have shape {len(y)} x tasks, for two or more."
             )
-        self.guide = guide
-        self.form = _make_form(form, self.levels, beta, self._sign, guide is not None)
+        if any(
+            other.bounds.shape != self.bounds.shape
+            or not torch.equal(other.bounds.to(self.bounds), self.bounds)
+            for other in related
+        ):
+            raise InputError("A related model must have the same bounds.")
+        self._tasks, self._related = tasks, list(related)
+        self.form = _make_form(form, self.levels, beta, self._sign, tasks is not None)
         weight = self.form.weights(torch.bincount(self._index).to(y))[self._index]
         for name, value in zip(
             ("offset", "scale"), standardisation(y, weight), strict=True
@@ -184,20 +189,24 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
     def possible_fall(self, X: Tensor, maximize: bool = True) -> Tensor:
         """How far a run at each of `m x d` points might fall short of its level.
 
-        The runs around it tell, here or in the guide. It is never beyond the floor.
+        The runs around it tell. It is never beyond the floor.
         """
         solution, sign, U = self._solution, 1 if maximize else -1, self._unit(X)
         level = solution.mean_at(U)
         fallen = level - sign * solution.fall(U, sign)
         start, end = sign * self.warp.inverse(torch.stack([level, fallen]))
-        fall = self.scale * (start - end.maximum(self.replicates.floors[sign])).relu()
-        if self.guide is None:
-            return fall
-        return fall.maximum(self.guide.possible_fall(X, maximize))
+        return self.scale * (start - end.maximum(self.replicates.floors[sign])).relu()
 
     def residuals(self) -> Tensor:
         """The leave-one-out residual of each of `replicates`, on the warped scale."""
         return self._shrunk.residuals()
+
+    def surprises(self) -> Tensor:
+        """How far each run lies above the level that the other runs predict for it."""
+        data, solution = self.replicates, self._solution
+        if isinstance(solution, ShrunkSolution):
+            return solution.surprises()
+        return data.z - solution.mean_at(data.U)[data.index]
 
     def skill(self) -> Tensor:
         """How surely runs that were left out are predicted, as a t statistic."""
@@ -232,6 +241,8 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         """
         if kwargs:
             raise UnsupportedError(f"Unknown arguments: {sorted(kwargs)}.")
+        if self._tasks is not None and X.ndim == Y.ndim == 2:
+            raise UnsupportedError("New runs need their tasks; build a new model.")
         self._unit(X)
         if X.ndim > 2 or Y.ndim > 2:
             return FantasyModel(self, X, Y, noise)
@@ -332,17 +343,21 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         scale = self.scale.double()
         y, on_scale = ((y - self.offset) / scale for y in (self._y, self._tamed()))
         known = self._known / scale.square()
-        U = self._unit(self._X)
-        data = Replicates.of(
-            U, self._index, y, on_scale, known, self._failed, self.warp
+        tasks = None if self._tasks is None else self._tasks.to(y)
+        related = tuple(other._as_related() for other in self._related)
+        U, index, failed = self._unit(self._X), self._index, self._failed
+        return Replicates.of(
+            U, index, y, on_scale, known, failed, self.warp, tasks, related
         )
-        if self.guide is None:
-            return data
-        return replace(data, guide=self.guide._shrunk.guide_for(U))
+
+    def _as_related(self) -> RelatedLevel:
+        return self._cached(
+            "related", lambda: RelatedLevel(self._shrunk.level, self.replicates.U)
+        )
 
 
 def _make_form(
-    name: str, levels: list[int], beta: float | None, sign: int, guided: bool
+    name: str, levels: list[int], beta: float | None, sign: int, tasks: bool
 ) -> Estimator:
     if name == "plain":
         return TwoGPEstimator(
@@ -353,4 +368,4 @@ def _make_form(
             'form must be "shrunk", without beta, or "plain"; '
             f"got {name!r} and beta={beta}."
         )
-    return ShrinkageEstimator(levels, sign, guided)
+    return ShrinkageEstimator(levels, sign, tasks)

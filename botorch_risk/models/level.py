@@ -11,6 +11,7 @@ from botorch_risk.core import tuned
 from botorch_risk.core.tensors import constant
 from botorch_risk.models.core import Embedded, Prior, matern52, squared_distances
 from botorch_risk.models.latent import Hyperparameters, corners
+from botorch_risk.models.task_mix import TaskMix
 
 # A main effect is a line with a variance of 1, and cosines with those of 1 / (j + 1)^2.
 _FREQUENCIES = tuple(math.pi * j for j in range(1, 6))
@@ -50,7 +51,6 @@ class EffectsKernel(Hyperparameters):
 
     Args:
         levels: For each input, its number of labels; 0 for a numeric one.
-        share: A factor on the expected size of every variance.
     """
 
     log_lengthscale: Tensor
@@ -58,15 +58,15 @@ class EffectsKernel(Hyperparameters):
     log_main: Tensor
     log_own: Tensor
 
-    def __init__(self, levels: list[int], share: float = 1.0) -> None:
+    def __init__(self, levels: list[int]) -> None:
         d, firm, loose = len(levels), tuned.FIRM_PRIOR, tuned.LOOSE_PRIOR
         super().__init__(
             levels,
             {
                 "log_lengthscale": ([math.log(tuned.LENGTHSCALE * d**0.5)] * d, firm),
-                "log_interaction": (math.log(share), firm),
-                "log_main": ([math.log(share / d)] * d, loose),
-                "log_own": (math.log(share * tuned.OWN_VARIANCE), 2 * loose),
+                "log_interaction": (0.0, firm),
+                "log_main": ([-math.log(d)] * d, loose),
+                "log_own": (math.log(tuned.OWN_VARIANCE), 2 * loose),
             },
         )
 
@@ -128,31 +128,27 @@ class LevelGP(Hyperparameters):
     Args:
         levels: For each input, its number of labels; 0 for a numeric one.
         sign: 1 if high outcomes are good, -1 if low ones are, and 0 if neither.
-        guided: Whether a `Guide` explains most of the level, with a learned slope.
+        tasks: Whether runs are on several tasks, each with a level of its own.
     """
 
     log_noise: Tensor
-    log_slope: Tensor
+    log_task: Tensor
 
-    def __init__(self, levels: list[int], sign: int = 0, guided: bool = False) -> None:
+    def __init__(self, levels: list[int], sign: int = 0, tasks: bool = False) -> None:
         noise = math.log(tuned.NOISE_VARIANCE), 2 * tuned.LOOSE_PRIOR
-        slope = math.log(tuned.GUIDE_SLOPE), tuned.FIRM_PRIOR
-        super().__init__(
-            levels, {"log_noise": noise, **({"log_slope": slope} if guided else {})}
-        )
-        share = tuned.UNGUIDED_SHARE if guided else 1.0
-        self.mean = InteriorMean(levels, sign * share * tuned.INTERIOR)
-        self.kernel = EffectsKernel(levels, share)
+        task = {"log_task": (math.log(0.5), tuned.FIRM_PRIOR)} if tasks else {}
+        super().__init__(levels, {"log_noise": noise, **task})
+        self.mean = InteriorMean(levels, sign * tuned.INTERIOR)
+        self.kernel = EffectsKernel(levels)
 
     @property
     def noise(self) -> Tensor:
         """The variance between the runs of a usual configuration."""
         return self.log_noise.double().exp()
 
-    @property
-    def slope(self) -> Tensor:
-        """The weight of the guide."""
-        return self.log_slope.double().exp()
+    def tilt(self, mix: TaskMix | None) -> Tensor | None:
+        """What `tilted` takes, if there are several tasks."""
+        return None if mix is None else mix.tilt * (self.log_task.double() / 2).exp()
 
     def prior(self) -> Prior:
         """The GP at the current hyperparameters."""

@@ -10,7 +10,8 @@ from torch import Tensor
 
 from botorch_risk.core.groups import Groups
 from botorch_risk.core.risk import RiskMeasure
-from botorch_risk.models.guide import Guide
+from botorch_risk.models.related import RelatedLevel
+from botorch_risk.models.task_mix import TaskMix
 from botorch_risk.models.warp import Warp
 
 # A configuration's own shape counts as much as the pooled one at this many more runs
@@ -34,7 +35,8 @@ class Replicates:
         known: `n` measurement variances of one run, as reported; 0 if unknown.
         failed: Which `runs` have a stand-in for an outcome.
         warp: The map from `tamed` to `z`.
-        guide: What early values of curves say of the level, if anything.
+        mix: How the runs are spread over tasks, if there are several.
+        related: The levels of other tasks.
     """
 
     U: Tensor
@@ -48,7 +50,8 @@ class Replicates:
     known: Tensor
     failed: Tensor
     warp: Warp
-    guide: Guide | None = None
+    mix: TaskMix | None = None
+    related: tuple[RelatedLevel, ...] = ()
 
     @classmethod
     def of(
@@ -60,6 +63,8 @@ class Replicates:
         known: Tensor,
         failed: Tensor,
         warp: Warp,
+        tasks: Tensor | None = None,
+        related: tuple[RelatedLevel, ...] = (),
     ) -> Replicates:
         """Summarise runs; every row of `U` must have at least one."""
         count = torch.bincount(index, minlength=len(U)).to(y)
@@ -68,7 +73,14 @@ class Replicates:
         squares = groups.mean((z - mean[index]).square()) * count
         centre, error = groups.mean(tamed), groups.mean(known).sqrt()
         known = ((warp(centre + error) - warp(centre - error)) / 2).square()
-        return cls(U, y, tamed, z, index, count, mean, squares, known, failed, warp)
+        mix = None if tasks is None else TaskMix.of(index, tasks.to(z), z, squares)
+        summary = count, mean, squares, known
+        return cls(U, y, tamed, z, index, *summary, failed, warp, mix, related)
+
+    @cached_property
+    def worth(self) -> Tensor:
+        """As how many independent runs each sample mean counts."""
+        return self.count if self.mix is None else self.mix.precision(self.count)
 
     @property
     def varies(self) -> Tensor:

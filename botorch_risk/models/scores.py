@@ -40,7 +40,6 @@ class ScoreBelief:
         warped_sd: Its standard deviation there, going by the upper side.
         learnable: The share of the level's uncertainty that one more run removes.
         crowding: The expected runs at the point and around it.
-        screenable: The share of the level's uncertainty that a short run removes.
     """
 
     mean: Tensor
@@ -52,7 +51,6 @@ class ScoreBelief:
     warped_sd: Tensor
     learnable: Tensor
     crowding: Tensor
-    screenable: Tensor
 
 
 def score_belief(
@@ -103,7 +101,6 @@ def score_belief(
         warped_sd + 1e-9,
         at.level_variance / one_run,
         at.crowding,
-        at.revealed / at.level_variance,
     )
 
 

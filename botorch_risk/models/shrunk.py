@@ -15,12 +15,13 @@ from torch import Tensor
 
 from botorch_risk.core.tensors import find_rows, same_point
 from botorch_risk.core.tuned import FALL, PSEUDO_RUNS, SATURATION
-from botorch_risk.models.core import Embedded, Factor, Prior
+from botorch_risk.models.core import Factor
 from botorch_risk.models.estimator import Estimator, Stage
-from botorch_risk.models.guide import Guide
 from botorch_risk.models.level import LevelGP
 from botorch_risk.models.quadrature import unwarped
+from botorch_risk.models.related import with_related
 from botorch_risk.models.replicates import Replicates
+from botorch_risk.models.task_mix import tilted
 
 _MIN_VARIANCE = 1e-9
 
@@ -59,7 +60,7 @@ def _error(data: Replicates, v0: Tensor, k0: Tensor, noise: Tensor) -> Tensor:
     would otherwise bend the whole GP to pass through them.
     """
     variance = (k0 * v0 + data.squares) / (k0 + data.count - 1)
-    return ((variance + noise) / 2).maximum(data.known) / data.count
+    return ((variance + noise) / 2).maximum(data.known) / data.worth
 
 
 class ShrinkageEstimator(Estimator):
@@ -68,9 +69,9 @@ class ShrinkageEstimator(Estimator):
     It takes the arguments of `LevelGP`.
     """
 
-    def __init__(self, levels: list[int], sign: int, guided: bool) -> None:
+    def __init__(self, levels: list[int], sign: int, tasks: bool) -> None:
         super().__init__()
-        self.gp = LevelGP(levels, sign, guided)
+        self.gp = LevelGP(levels, sign, tasks)
 
     @staticmethod
     def weights(count: Tensor) -> Tensor:
@@ -84,32 +85,21 @@ class ShrinkageEstimator(Estimator):
             v0, k0 = self.solve(data).smoothed
             pattern = v0 / v0.log().mean().exp()
             squares, freedom = _saturated(data.squares / pattern, data.count - 1).sum(0)
-            guided = data.guide.likelihood(data.U, data.mean) if data.guide else None
 
         def density() -> Tensor:
             noise = gp.noise
             error = _error(data, noise * pattern, k0, noise) + _MIN_VARIANCE
-            if guided is None:
-                between = gp.prior().log_likelihood(data.U, data.mean, error)
-            else:
-                between = guided(gp.prior(), gp.slope, error)
+            prior, tilt = with_related(gp.prior(), data.related), gp.tilt(data.mix)
+            between = prior.log_likelihood(data.U, data.mean, error, tilt)
             within = -(freedom * gp.log_noise + squares / noise) / 2
             return between + within + gp.log_prior()
 
         yield gp, density
 
-    def _prior(self, data: Replicates) -> tuple[Prior, Tensor]:
-        """The prior of the level, and `own`."""
-        if data.guide is None:
-            return self.gp.prior(), self.gp.kernel.own
-        slope = self.gp.slope
-        own = self.gp.kernel.own + slope.square() * data.guide.own
-        return data.guide.added_to(self.gp.prior(), slope), own
-
     def solve(self, data: Replicates) -> ShrunkSolution:
-        (prior, own), freedom, noise = self._prior(data), data.count - 1, self.gp.noise
-        points = prior.embed(data.U)
-        K = prior.covariance(points, points)
+        prior, own = with_related(self.gp.prior(), data.related), self.gp.kernel.own
+        points, freedom, noise = prior.embed(data.U), data.count - 1, self.gp.noise
+        K = tilted(prior.covariance(points, points), self.gp.tilt(data.mix))
         nearness = self.gp.kernel.nearness(points, points)
         smoother = _Smoother(data.squares, freedom, noise, own)
         # Two steps of EM: a mean's residual also tells of its noise, so that even
@@ -139,7 +129,6 @@ class RunPrediction:
         row: The point's row in the data, or -1.
         pending: Its number of expected runs.
         crowding: The expected runs at it and around it, weighted by their nearness.
-        revealed: The level variance that a short run would remove; 0 with no guide.
     """
 
     level: Tensor
@@ -150,7 +139,6 @@ class RunPrediction:
     row: Tensor
     pending: Tensor
     crowding: Tensor
-    revealed: Tensor
 
     @property
     def variance_error(self) -> Tensor:
@@ -177,21 +165,31 @@ class ShrunkSolution:
         """How far each configuration's mean lies above what the others predict."""
         return self.level.weights[: len(self.data.U)] / self.precision
 
-    def skill(self) -> Tensor:
-        """The t statistic of the correlation between runs and what the others predict.
+    def _left_out(self) -> Tensor:
+        """Leaving a run out divides its residual by one less its leverage."""
+        data, noise = self.data, self.level.noise[: len(self.data.U)]
+        fitted = data.mean - noise * self.level.weights[: len(data.U)]
+        leverage = (1 - noise * self.precision) / data.count
+        return (data.z - fitted[data.index]) / (1 - leverage[data.index])
 
-        Leaving a run out divides its residual by one less its leverage.
-        """
-        if len((data := self.data).z) < 3:
-            return data.z.new_zeros(())
-        at = self.predict_at_data()
-        leverage = at.level_variance / (self.level.noise[: len(data.U)] * data.count)
-        residual = (data.z - at.level[data.index]) / (1 - leverage[data.index])
-        r = torch.corrcoef(torch.stack([data.z, data.z - residual]))[0, 1]
-        return (r * ((len(data.z) - 2) / (1 - r * r)).sqrt()).nan_to_num(0.0)
+    def surprises(self) -> Tensor:
+        """Each run's distance from its level over all tasks, were the run left out."""
+        data = self.data
+        own = (
+            data.mean
+            - self.level.noise[: len(data.U)] * self.level.weights[: len(data.U)]
+        )
+        return self._left_out() + (own - self.predict_at_data().level)[data.index]
+
+    def skill(self) -> Tensor:
+        """The t statistic of the correlation between runs and what others predict."""
+        if len(z := self.data.z) < 3:
+            return z.new_zeros(())
+        r = torch.corrcoef(torch.stack([z, z - self._left_out()]))[0, 1]
+        return (r * ((len(z) - 2) / (1 - r * r)).sqrt()).nan_to_num(0.0)
 
     def mean_at(self, U: Tensor) -> Tensor:
-        return self.level.marginal(U)[0]
+        return self.level.mean(U)
 
     def fall(self, U: Tensor, sign: int) -> Tensor:
         """`FALL` times the root mean square by which nearby runs lie below the level.
@@ -207,12 +205,6 @@ class ShrunkSolution:
         total = (weight * below.add_(data.squares / data.count / 2)).sum(-1)
         return FALL * ((total + self.gp.noise / 2) / (weight.sum(-1) + 1)).sqrt()
 
-    def guide_for(self, U: Tensor) -> Guide:
-        """This level as the guide of a model with data at `n x d` points."""
-        noise = (self.level.noise * self.data.count).mean()
-        centre = self.level.marginal(U)[0].mean()
-        return Guide(self.level, centre, self.smoother.own, noise)
-
     def predict(self, U: Tensor) -> RunPrediction:
         n, points = len(self.data.U), self.level.prior.embed(U)
         nearness = self.gp.kernel.nearness(points, self.level.points)
@@ -221,25 +213,20 @@ class ShrunkSolution:
             pending = same_point(U[..., None, :], self.expected).sum(-1)
             nearness, crowding = nearness[..., :n], nearness[..., n:].sum(-1)
         level, row = self.level.marginal_at(points), find_rows(U, self.data.U)
-        return self._prediction(
-            points, level, self.smoother(nearness), row, pending, crowding
-        )
+        return self._prediction(level, self.smoother(nearness), row, pending, crowding)
 
     def predict_at_data(self) -> RunPrediction:
         """`predict` at the configurations that have been run, with no new solve."""
-        if len(self.expected):
+        if len(self.expected) or self.data.mix is not None:
             return self.predict(self.data.U)
         noise, none = self.level.noise, torch.zeros_like(self.precision)
         level = self.data.mean - noise * self.level.weights
         variance = (noise - noise.square() * self.precision).clamp_min(1e-14)
         row = torch.arange(len(noise), device=noise.device)
-        return self._prediction(
-            self.level.points, (level, variance), self.smoothed, row, none, none
-        )
+        return self._prediction((level, variance), self.smoothed, row, none, none)
 
     def _prediction(
         self,
-        points: Embedded,
         level: tuple[Tensor, Tensor],
         smoothed: tuple[Tensor, Tensor],
         row: Tensor,
@@ -249,10 +236,6 @@ class ShrunkSolution:
         data, (v0, k0) = self.data, smoothed
         runs = data.runs_at[row]
         freedom = k0 + (runs - 1).clamp_min(0)
-        if data.guide is None:
-            revealed = torch.zeros_like(v0)
-        else:
-            revealed = data.guide.revealed(points, self.gp.slope)
         return RunPrediction(
             *level,
             torch.addcmul(data.squares[row] * (row >= 0), k0, v0) / freedom,
@@ -261,7 +244,6 @@ class ShrunkSolution:
             row,
             pending,
             crowding,
-            revealed,
         )
 
     def moments(self, U: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:

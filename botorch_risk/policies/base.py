@@ -5,12 +5,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from statistics import NormalDist
-from typing import Any
+from typing import Any, ClassVar
 
 from torch import Tensor
 
 from botorch_risk.core.log import RunLog
 from botorch_risk.core.risk import RiskMeasure
+from botorch_risk.core.stopping import StopRule
 from botorch_risk.policies.evidence import Evidence
 from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.situation import Choice, Situation
@@ -23,7 +24,12 @@ class Policy(ABC):
 
     Subclasses are frozen dataclasses of settings. What they must remember between
     decisions goes into `Situation.memory`, which is stored with the study.
+
+    Attributes:
+        refuses: The keywords of the optimizer that it cannot work with.
     """
+
+    refuses: ClassVar[tuple[str, ...]] = ()
 
     def check(self, max_steps: int | None) -> None:  # noqa: B027
         """Refuse a study that this policy cannot run, with an `InputError`."""
@@ -37,6 +43,10 @@ class Policy(ABC):
     @abstractmethod
     def choose(self, situation: Situation) -> Choice:
         """The next run."""
+
+    def stop_rule(self, situation: Situation, row: int, task: Any) -> StopRule | None:
+        """When to stop the first run of the log's configuration `row`, if ever."""
+        return None
 
     @abstractmethod
     def merit(self, evidence: Evidence, risk: RiskMeasure) -> Tensor:

@@ -62,6 +62,8 @@ class BOIL(Policy):
         if not 0 < check_number("min_length", self.min_length) <= 1:
             raise InputError(f"min_length must lie in (0, 1], got {self.min_length}.")
 
+    refuses = ("tasks", "related")
+
     def check(self, max_steps: int | None) -> None:
         if max_steps is None:
             raise InputError("BOIL chooses training lengths, so it needs max_steps.")

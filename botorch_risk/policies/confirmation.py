@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
+from typing import Any
 
 import torch
 from scipy.special import stdtrit
 from torch import Tensor
 
 from botorch_risk.core.collapses import tamed
-from botorch_risk.core.recommendation import Estimate
+from botorch_risk.core.recommendation import Estimate, OnTask
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.core.runs import Run
 from botorch_risk.policies.evidence import Evidence
@@ -27,16 +29,12 @@ def summarise(
     counts as what it would in the search; if no run at all has succeeded, the figures
     are NaN.
     """
-    values, n = [run.value for run in runs], len(runs)
     problem, risk = evidence.problem, risk or evidence.problem.risk
-    searched = evidence.log.column("value")[evidence.counted]
-    outcomes = torch.cat([searched, searched.new_tensor(values)])
     mean = spread = score = math.nan
     low, high = -math.inf, math.inf
-    if problem.failure_value is not None or not outcomes.isnan().all():
-        utilities = problem.utilities(outcomes)[-n:]
+    if not (utilities := evidence.utilities_of(runs)).isnan().any():
         mean, score = float(utilities.mean()), risk.score(utilities)
-        if n > 1:
+        if len(runs) > 1:
             down, up = _margins(utilities, risk, _depth(evidence, runs[0], utilities))
             spread, low, high = float(utilities.std()), score - down, score + up
     low, high = sorted(problem.sign * end for end in (low, high))
@@ -45,11 +43,25 @@ def summarise(
         std=spread,
         score=problem.sign * score,
         interval=(low, high),
-        values=tuple(values),
+        values=tuple(evidence.outcomes_of(runs)),
         seeds=tuple(run.seed for run in runs),
         maximize=problem.maximize,
         limit=evidence.limit,
+        tasks=by_task(evidence, runs),
     )
+
+
+def by_task(evidence: Evidence, runs: Sequence[Run]) -> dict[Any, OnTask]:
+    """The plain figures of some runs on each task that they have been on."""
+    if not evidence.problem.tasks.several:
+        return {}
+    problem, figures = evidence.problem, {}
+    utilities = evidence.utilities_of(runs).tolist()
+    for task in problem.tasks.names:
+        if own := [i for i, run in enumerate(runs) if run.task == task]:
+            standing = problem.sign * fmean(utilities[i] for i in own)
+            figures[task] = OnTask(tuple(runs[i].value for i in own), standing)
+    return figures
 
 
 def _depth(evidence: Evidence, run: Run, utilities: Tensor) -> Tensor:

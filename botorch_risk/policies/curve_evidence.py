@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
-import torch
+import numpy as np
 from torch import Tensor
 
 from botorch_risk.core.collapses import tamed
@@ -49,9 +49,8 @@ class CurveEvidence(Evidence):
         sound = self._having(self.final & ~self._values.isnan())
         self.succeeded &= (sound | ~self._having(self.final))[self.visited]
 
-    @property
-    def counted(self) -> Tensor:
-        return torch.ones_like(self.final)
+    def _observed(self, final: np.ndarray) -> np.ndarray:
+        return np.ones_like(final)
 
     @cached_property
     def curves(self) -> LearningCurveGP:

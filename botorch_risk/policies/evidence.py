@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import Module
+from torch.nn.functional import one_hot
 
 from botorch_risk.acquisition.feasibility import log_feasibility
 from botorch_risk.core.errors import NoRecommendationError
 from botorch_risk.core.log import RunLog
 from botorch_risk.core.risk import RiskMeasure
+from botorch_risk.core.runs import Run
 from botorch_risk.models import Belief, HeteroscedasticGP, LogCostModel, ScoreBelief
 from botorch_risk.models.cost import cost_model_named
 from botorch_risk.models.posterior import GaussianModel
 from botorch_risk.policies.costs import Costs
+from botorch_risk.policies.endings import Endings
 from botorch_risk.policies.fits import refit
 from botorch_risk.policies.problem import Problem
+from botorch_risk.policies.scales import Scales
 
 T = TypeVar("T")
 # The chance of meeting the outcome constraints from which a configuration is preferred.
@@ -36,15 +41,17 @@ class Evidence:
         fits: What `fits_to_keep` gave at the last decision.
         model_options: Keywords for `HeteroscedasticGP`.
         cost_model: The class of the model of costs, or its name.
+        estimates: Whether runs that were cut short count.
 
     Attributes:
         fits: For each model, its hyperparameters and when they were fitted, as JSON.
         final: Which finished runs have an outcome that holds at full length.
+        counted: Which ones the model of the objective has. Under `estimates`, those
+            that were cut short count with the outcome that is expected of them.
         visited: The configurations that have a `counted` run.
-        screen: The steps of a short run, if they are used.
+        succeeded: Which of those have a run that could make them the recommendation.
+        scales: The common scale of the tasks, if there are several.
     """
-
-    screen: int | None = None
 
     def __init__(
         self,
@@ -53,29 +60,103 @@ class Evidence:
         fits: Mapping[str, Any],
         model_options: Mapping[str, Any] | None = None,
         cost_model: object = LogCostModel,
+        estimates: bool = False,
     ) -> None:
         self.problem, self.log, self.fits = problem, log, dict(fits)
         self._options, self._inherited = model_options or {}, dict(fits)
-        self._cost_model = cost_model
-        self._configuration, self._values = log.configurations(), log.column("value")
-        self._known, self.final = log.column("variance"), log.column("final").bool()
+        self._cost_model, self._estimates = cost_model, estimates
+        self._configuration, self.final = (
+            log.configurations(),
+            log.column("final").bool(),
+        )
         self.finished, self.version = log.finished, log.version
         self._results: dict[Hashable, Any] = {}
+        values, known = log.numbers("value"), log.numbers("variance")
+        counted = self._observed(log.numbers("final") > 0)
+        self._failed = self._tensor(np.isnan(values))
+        sound = self._tensor(counted) & ~self._failed
+        if estimates and not counted.all():
+            expected, unseen = self.endings.expected()
+            guessed = ~np.isnan(expected)
+            values[guessed], known[guessed] = expected[guessed], unseen[guessed]
+            counted |= guessed
+        self.scales: Scales | None = None
+        if problem.tasks.several:
+            tasks = log.numbers("task", problem.task_of).astype(int)
+            self.scales = Scales.of(problem, log, np.where(counted, values, math.nan))
+            values = self._comparable(values, tasks)
+            known = known / self.scales.unit[tasks] ** 2
+        self._values, self._known, self.counted = map(
+            self._tensor, (values, known, counted)
+        )
         self.visited = self._having(self.counted).nonzero().flatten()
         self.X = log.X[self.visited]
-        self.succeeded = self._having(self.counted & ~self._values.isnan())[
-            self.visited
-        ]
+        self.succeeded = self._having(sound)[self.visited]
+
+    def _observed(self, final: np.ndarray) -> np.ndarray:
+        """The runs that count as they are."""
+        return final
+
+    def _tensor(self, numbers: np.ndarray) -> Tensor:
+        return torch.from_numpy(numbers).to(self.log.X.device)
+
+    def _comparable(self, values: np.ndarray, tasks: np.ndarray) -> np.ndarray:
+        """Outcomes on the common scale. A `failure_value` is in each task's units."""
+        if self.scales is None:
+            return values
+        if self.problem.failure_value is not None:
+            values = np.nan_to_num(values, nan=self.problem.failure_value)
+        return self.scales.common(values, tasks)
 
     def _having(self, runs: Tensor) -> Tensor:
         """Which of the log's configurations have one of some runs."""
         rows = self._configuration[runs]
         return torch.bincount(rows, minlength=len(self.log.X)) > 0
 
-    @property
-    def counted(self) -> Tensor:
-        """Which finished runs can make a configuration the recommendation."""
-        return self.final
+    def outcomes_of(self, runs: Sequence[Run]) -> list[float]:
+        """The outcomes of runs as a study states them; NaN for one that failed."""
+        return [self.stated(run.value, run) for run in runs]
+
+    def stated(self, value: float, run: Run) -> float:
+        """A value of a run, on the common scale if there are several tasks."""
+        if self.scales is None or run.task not in self.problem.tasks.names:
+            return value
+        return float(self.scales.common(value, self.problem.task_of(run)))
+
+    def utilities_of(self, runs: Sequence[Run]) -> Tensor:
+        """The `utilities` that further runs would have; NaN if no run has succeeded."""
+        values = np.array([run.value for run in runs], dtype=float)
+        values = self._comparable(
+            values, np.array(list(map(self.problem.task_of, runs)))
+        )
+        outcomes = torch.cat([self._values[self.counted], self._tensor(values)])
+        if self.problem.failure_value is None and outcomes.isnan().all():
+            return outcomes[-len(runs) :]
+        return self.problem.utilities(outcomes)[-len(runs) :]
+
+    def expected_of(self, configuration: int) -> list[float]:
+        """The outcomes that are expected of its runs that were cut short."""
+        runs = self.counted & ~self.final & (self._configuration == configuration)
+        return self._values[runs].tolist() if self._estimates else []
+
+    @cached_property
+    def endings(self) -> Endings:
+        """What the curves say of how runs end."""
+        return Endings(self.problem, self.log)
+
+    @cached_property
+    def full_runs(self) -> Tensor:
+        """For each visited configuration, its number of full runs on each task."""
+        log, count = self.log, max(len(self.problem.tasks.names), 1)
+        cells = log.evidence_rows() * count + log.numbers("task", self.problem.task_of)
+        cells = cells[self._observed(log.numbers("final") > 0)].astype(int)
+        runs = np.bincount(cells, minlength=len(log.X) * count).reshape(-1, count)
+        return self._tensor(runs)[self.visited]
+
+    @cached_property
+    def complete(self) -> Tensor:
+        """Which visited configurations have succeeded, and run on every task."""
+        return self.succeeded & (self.full_runs > 0).all(-1)
 
     @cached_property
     def utilities(self) -> Tensor:
@@ -105,17 +186,18 @@ class Evidence:
         """Whether the runs so far tell any configuration from another."""
         return bool(self.succeeded.any()) and self.varied
 
-    @property
-    def guide(self) -> HeteroscedasticGP | None:
-        """The model of early values that informs `model`, if there is one."""
-        return None
-
     @cached_property
     def model(self) -> HeteroscedasticGP:
         """The model of the objective."""
-        name = "level" if self.guide is None else "guided level"
-        runs = self.utilities, self._known, self._values.isnan()
-        return self.fit(name, *runs, self.guide, objective=True)
+        problem = self.problem
+        options: dict[str, Any] = {"maximize": True}
+        options["related"] = [other.model(problem.space) for other in problem.related]
+        # To the plain form, tasks are just part of the variance between runs.
+        if problem.tasks.several and self._options.get("form") != "plain":
+            tasks = self.log.column("task", problem.task_of)[self.counted].long()
+            options["tasks"] = one_hot(tasks, len(problem.tasks.names))
+        stand_ins = self._failed | ~self.final
+        return self.fit("level", self.utilities, self._known, stand_ins, **options)
 
     @property
     def outcome(self) -> GaussianModel:
@@ -131,18 +213,20 @@ class Evidence:
     @cached_property
     def exact(self) -> bool:
         """Whether every outcome came with a SEM of 0, and no replicates belie that."""
-        reported = self._known[~self._values.isnan()]
+        reported = self._known[self.final & ~self._failed]
         return bool((reported == 0).all()) and not self.model.replicates.varies.any()
 
     @property
     def deterministic(self) -> bool:
-        """Whether replicates are useless."""
+        """Whether replicates are useless. Runs on other tasks never are."""
+        if self.problem.tasks.several:
+            return False
         return self.exact or self.model.replicates.deterministic
 
     @property
     def measured(self) -> Tensor:
         """For which visited configurations the spread has been measured."""
-        return (self.model.replicates.count > 1) | self.deterministic
+        return (self.full_runs.sum(-1) > 1) | (self.deterministic & self.complete)
 
     @cached_property
     def floor(self) -> Tensor:
@@ -156,11 +240,11 @@ class Evidence:
 
         It takes three runs, of more than one configuration.
         """
-        if not self.informative:
+        if not self.informative or self.problem.tasks.several:
             return math.inf
-        utilities = self.counted_utilities
-        values, runs = utilities.unique(return_counts=True)
-        rows = self._configuration[self.counted][utilities == values[-1]]
+        seen = self.final if self._estimates else self.counted
+        values, runs = (utilities := self.utilities[seen]).unique(return_counts=True)
+        rows = self._configuration[seen][utilities == values[-1]]
         piled = len(values) > 1 and runs[-1] > max(int(runs[-2]), 2)
         return float(values[-1]) if piled and rows.min() < rows.max() else math.inf
 
@@ -221,16 +305,15 @@ class Evidence:
         """
         if not self.finished:
             raise NoRecommendationError("No run has finished yet.")
-        if not self.succeeded.any() and not self._values.isnan().all():
-            raise NoRecommendationError(
-                "No run has succeeded at full length yet. Does the curve of a full run "
-                "end at max_steps?"
-            )
+        if not self.succeeded.any() and not self._failed.all():
+            raise NoRecommendationError("No run has succeeded at full length yet.")
         if not self.succeeded.any():
             raise NoRecommendationError(
                 f"Every run failed ({self.finished} so far), so there is no best."
             )
-        usable = self.succeeded & self.log.within(self.problem.space)[self.visited]
+        if not self.complete.any():
+            raise NoRecommendationError("No configuration has run on every task yet.")
+        usable = self.complete & self.log.within(self.problem.space)[self.visited]
         if not usable.any():
             raise NoRecommendationError("No successful run lies in the search space.")
         if len(self.constraints) < len(self._constraint_values):
@@ -255,13 +338,12 @@ class Evidence:
         values: Tensor,
         known: Tensor | None = None,
         failed: Tensor | None = None,
-        guide: HeteroscedasticGP | None = None,
-        objective: bool = False,
+        **options: Any,
     ) -> HeteroscedasticGP:
         """Model one value for each finished run, skipping NaN.
 
         The hyperparameters start from the last fit of that name, and stay as they
-        are until the data have changed enough. For an `objective`, high is good.
+        are until the data have changed enough. `options` go to the model.
         """
         space, keep = self.problem.space, ~values.isnan()
         present = self._having(keep)
@@ -273,8 +355,7 @@ class Evidence:
             categorical=space.categorical,
             failed=None if failed is None else failed[keep],
             index=(present.cumsum(0) - 1)[self._configuration[keep]],
-            maximize=True if objective else None,
-            guide=guide,
+            **options,
             **self._options,
         )
         self.fits[name] = refit(

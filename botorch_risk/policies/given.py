@@ -17,6 +17,7 @@ from torch import Tensor
 from botorch_risk.core.log import RunLog
 from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.runs import BASELINE, Run
+from botorch_risk.core.tasks import Task
 
 _FEWEST = 3  # Fewer runs than this say next to nothing of a spread.
 
@@ -29,11 +30,13 @@ class Given:
         names: The space.
         baseline: The configuration to beat, if any.
         competes: Whether it is run and may win. Ax's status quo does only in the space.
+        tasks: The study's tasks.
     """
 
     names: NamedSpace
     baseline: dict[str, Any] | None = None
     competes: bool = True
+    tasks: tuple[Task, ...] = ()
 
     def point(self, parameters: Mapping[str, Any], as_it_is: bool = False) -> Tensor:
         """A configuration's point, on the CPU; empty if it has none.
@@ -58,13 +61,18 @@ class Given:
             return len(_aside(log, parameters))
         return log.begun(row) + log.dropped[row]
 
+    def runs(self, log: RunLog, parameters: Mapping[str, Any]) -> list[Run]:
+        """A configuration's runs of the search that have a result or are pending."""
+        if (row := self._row(log, parameters)) is None:
+            return [run for run in _aside(log, parameters) if run.status != "lost"]
+        return log.runs_of(row)
+
     def baseline_results(self, log: RunLog) -> list[Run]:
-        """The baseline's runs that have an outcome at full length."""
+        """The baseline's full runs, once it has had one on every task."""
         if self.baseline is None:
             return []
-        if (row := self._row(log, self.baseline)) is not None:
-            return log.results[row]
-        return [run for run in _aside(log, self.baseline) if run.final]
+        runs = [run for run in self.runs(log, self.baseline) if run.final]
+        return runs if {run.task for run in runs} >= set(self.tasks) else []
 
     def outsider(self, log: RunLog) -> list[Run]:
         """Those of a baseline outside the space, if they would let it win."""
@@ -90,14 +98,15 @@ class Given:
     def _shares(
         self, asked: int, leads: bool
     ) -> Iterator[tuple[dict[str, Any], float, str]]:
+        fewest = max(_FEWEST, len(self.tasks))
         if self.baseline is not None and self.competes:
             # Three of the first nine runs, and then by the root: its error need only
             # keep pace with the winner's.
-            share = min(1 + asked // 4, max(_FEWEST, 0.8 * math.sqrt(asked)))
+            share = min(1 + asked // 4, max(fewest, 0.8 * math.sqrt(asked)))
             # Only its own runs can show that a lead was luck.
             yield self.baseline, max(share, leads * asked / 3), BASELINE
         for listed in self.names.listed:
-            yield listed, max(_FEWEST, asked / 3 / len(self.names.listed)), "share"
+            yield listed, max(fewest, asked / 3 / len(self.names.listed)), "share"
 
     def _row(self, log: RunLog, parameters: Mapping[str, Any]) -> int | None:
         return log.find(x) if len(x := self.point(parameters)) else None

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,7 +11,10 @@ from torch import Tensor
 from botorch_risk.core.collapses import failure_level
 from botorch_risk.core.errors import InputError, check_flag, check_integer, check_number
 from botorch_risk.core.risk import RiskMeasure, check_risk
+from botorch_risk.core.runs import Run
 from botorch_risk.core.space import Space
+from botorch_risk.core.tasks import Tasks
+from botorch_risk.policies.related import Related
 
 
 @dataclass(frozen=True)
@@ -27,10 +31,13 @@ class Problem:
     seed: int
     max_steps: int | None = None
     seconds: float | None = None
+    stop_early: bool | None = None
+    tasks: Tasks = field(default_factory=Tasks)
+    related: tuple[Related, ...] = ()
 
     def __post_init__(self) -> None:
         check_settings(self.risk, self.failure_value, self.seed)
-        check_limits(self.max_steps, self.seconds)
+        check_limits(self.max_steps, self.seconds, self.stop_early)
         check_flag("maximize", self.maximize)
         object.__setattr__(self, "seed", int(self.seed))
 
@@ -48,6 +55,14 @@ class Problem:
     def cost_aware(self) -> bool:
         """Whether runs are chosen with regard to their cost."""
         return self.max_steps is not None or self.seconds is not None
+
+    def task_index(self, task: Any) -> int:
+        """A task's position; 0 in a study that has none."""
+        return self.tasks.names.index(task) if self.tasks.names else 0
+
+    def task_of(self, run: Run) -> int:
+        """The position of a run's task."""
+        return self.task_index(run.task)
 
     def utilities(self, values: Tensor) -> Tensor:
         """Outcomes turned so that higher is better, with failures (NaN) filled in.
@@ -71,8 +86,14 @@ def check_settings(risk: object, failure_value: object, seed: object) -> None:
         check_number("failure_value", failure_value)
 
 
-def check_limits(max_steps: object, seconds: object) -> None:
+def check_limits(max_steps: object, seconds: object, stop_early: object) -> None:
     """Refuse an invalid full length or budget."""
+    if (
+        stop_early is not None
+        and check_flag("stop_early", stop_early)
+        and not max_steps
+    ):
+        raise InputError("stop_early needs max_steps, the length of a full run.")
     if max_steps is not None:
         check_integer("max_steps", max_steps)
     if seconds is not None and check_number("seconds", seconds) <= 0:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -15,15 +16,16 @@ from botorch_risk.acquisition.feasibility import log_feasibility
 from botorch_risk.core.errors import InputError, check_integer, check_number
 from botorch_risk.core.log import RunLog
 from botorch_risk.core.risk import RiskMeasure
-from botorch_risk.core.runs import short_length
-from botorch_risk.core.tuned import OPTIMUM_PERIOD, OVERHEAD
+from botorch_risk.core.runs import Run
+from botorch_risk.core.stopping import StopRule
+from botorch_risk.core.tuned import AUDIT_PERIOD, OPTIMUM_PERIOD, OVERHEAD
 from botorch_risk.models import CostModel
 from botorch_risk.models.cost import cost_model_named
+from botorch_risk.optim.local import maximize_locally
 from botorch_risk.policies.base import Policy
 from botorch_risk.policies.evidence import SURE, Evidence
 from botorch_risk.policies.figures import Figures, figures_of, merit_of
 from botorch_risk.policies.problem import Problem
-from botorch_risk.policies.screening import ScreenedEvidence
 from botorch_risk.policies.situation import Choice, Situation
 
 
@@ -41,16 +43,15 @@ class Racing(Policy):
        `LogRiskEI` over the leader.
 
     With `max_steps` or a budget of seconds, the challenger is chosen by its gain for
-    each unit of cost. With `max_steps`, a new one may also run short, and the early
-    part of every curve informs the model of the outcome at full length. Short runs
-    get at most half of all training, which bounds the loss where they mislead.
+    each unit of cost. A configuration's first run may be stopped if it is hopeless, or
+    be short if it cannot be stopped; replicates always train in full. A run that was
+    cut short counts with the outcome that is expected of it.
 
     Args:
         initial: How many configurations come from the initial design, with one run
-            each: the centre, then Sobol points drawn towards it. With short runs, the
-            first third are at full length and the rest short.
-        leader_share: The share of all runs that the leader must have had. With short
-            runs, it needs half that share of all training.
+            each: the centre, then Sobol points drawn towards it. With related studies,
+            half as many, among them their best.
+        leader_share: The share of all runs that the leader must have had.
         screen: The length of a short run, as a share of `max_steps`; 1 for none.
         cost_model: A `CostModel` subclass, or its name.
         beta: The weight of the cost's uncertainty.
@@ -76,25 +77,26 @@ class Racing(Policy):
     def evidence(
         self, problem: Problem, log: RunLog, fits: Mapping[str, Any]
     ) -> Evidence:
-        screen = max(1, round(self.screen * problem.full_length))
-        if short_length(screen, problem.max_steps) is None:
-            return Evidence(problem, log, fits, cost_model=self.cost_model)
-        return ScreenedEvidence(
-            problem, log, fits, cost_model=self.cost_model, screen=screen
-        )
+        return Evidence(problem, log, fits, cost_model=self.cost_model, estimates=True)
 
     def choose(self, situation: Situation) -> Choice:
         if choice := self._initial_design(situation):
             return choice
         if (leader := self._leader(situation)) is None:
             return self._challenger(situation, None)
-        return (
+        choice = (
             self._last_run(situation, leader)
             or self._bad_luck(situation)
             or self._leaders_due(situation, leader)
             or self._optimum(situation, leader)
             or self._challenger(situation, leader)
         )
+        return self._shortened(situation, choice, leader)
+
+    def stop_rule(self, situation: Situation, row: int, task: Any) -> StopRule | None:
+        if _is_audited(row) or (leader := self._leader(situation)) is None:
+            return None
+        return situation.evidence.endings.rule(task, _runs_of(situation, leader))
 
     def merit(self, evidence: Evidence, risk: RiskMeasure) -> Tensor:
         return merit_of(evidence, risk)
@@ -120,10 +122,71 @@ class Racing(Policy):
         if situation.budget < math.inf and len(evidence.X) >= size / 3:
             costs = evidence.costs.expected(evidence.X, [evidence.problem.full_length])
             size = 1 if situation.budget < 2 * float(costs.median()) else size
-        short = self.initial / 3 <= len(situation.log.X) < self.initial
-        return situation.spread_out(
-            size, evidence.screen if short else None, central=True
+        if choice := self._every_task(situation) or self._favourite(situation):
+            return choice
+        size = math.ceil(size / 2) if evidence.problem.related else size
+        return situation.spread_out(size, central=True)
+
+    def _every_task(self, situation: Situation) -> Choice | None:
+        """Until there is a configuration to recommend, one that has worked goes on."""
+        evidence, log = situation.evidence, situation.log
+        tasks = len(evidence.problem.tasks.names)
+        if tasks < 2 or evidence.complete.any():
+            return None
+        rows = evidence.visited[
+            evidence.succeeded & situation.runnable[evidence.visited]
+        ]
+        if not len(rows) or log.count(row := int(rows[0])) >= tasks:
+            return None
+        return Choice(log.X[row], "other task")
+
+    def _favourite(self, situation: Situation) -> Choice | None:
+        """The best new point by all related studies together, then by each of them."""
+        space, log = situation.space, situation.log
+        models = [other.model(space) for other in situation.evidence.problem.related]
+        turns = [models, *([model] for model in models if len(models) > 1)]
+        if not models or len(log.X) >= min(len(turns), math.ceil(self.initial / 3)):
+            return None
+        chosen = turns[len(log.X)]
+
+        def promise(X: Tensor) -> Tensor:
+            beliefs = [m.score_belief(X.squeeze(-2), situation.risk) for m in chosen]
+            return torch.stack([b.warped - b.warped_sd for b in beliefs]).mean(0)
+
+        known = space.repair(torch.cat([model.train_inputs[0] for model in chosen]))
+        known = torch.cat(
+            [known[space.contains(known)].unique(dim=0), space.sample(8, 0)]
         )
+        near = known[promise(known[:, None]).topk(4).indices]
+        x, value = maximize_locally(
+            promise, space, situation.seed, near=near, include=near, exclude=log.X
+        )
+        return Choice(x, "related") if value > -math.inf else None
+
+    def _shortened(self, situation: Situation, choice: Choice, leader: int) -> Choice:
+        """A new configuration's run, with a rule to stop by or else perhaps short.
+
+        A short run is trained again if it is not hopeless. So it pays only where it
+        rules out more configurations than its share of the length.
+        """
+        evidence, log = situation.evidence, situation.log
+        problem = evidence.problem
+        if (
+            problem.max_steps is None
+            or problem.stop_early is False
+            or choice.reason not in ("new", "optimum")
+            or _is_audited(len(log.X))
+        ):
+            return choice
+        task = situation.task_for(choice.x)
+        if problem.stop_early:
+            return replace(choice, rule=self.stop_rule(situation, len(log.X), task))
+        steps, runs = (
+            max(1, round(self.screen * problem.max_steps)),
+            _runs_of(situation, leader),
+        )
+        helps = evidence.endings.hopeless_share(steps, task, runs) > self.screen
+        return replace(choice, steps=steps) if helps else choice
 
     def _leader(self, situation: Situation) -> int | None:
         """Its position among the visited; None if none of them could be recommended."""
@@ -154,6 +217,7 @@ class Racing(Policy):
         repeated = (data.count > 1) | torch.isin(evidence.visited, waiting)
         shortfall = -evidence.model.residuals()
         suspect = ~repeated & situation.runnable[evidence.visited]
+        suspect &= evidence.full_runs.any(-1)
         suspect &= situation.affords(evidence.X)[:, 0]
         if repeated.sum() >= math.log2(len(data.y)) - 1:
             suspect &= shortfall > 1
@@ -164,8 +228,8 @@ class Racing(Policy):
 
     def _leaders_due(self, situation: Situation, leader: int) -> Choice | None:
         evidence, log = situation.evidence, situation.log
-        share = self.leader_share / (1 if evidence.screen is None else 2)
-        due = max(2, share * sum(self._training(log)))
+        tasks = len(evidence.problem.tasks.names)
+        due = max(2, tasks, self.leader_share * _training(evidence))
         if evidence.deterministic or log.count(int(evidence.visited[leader])) >= due:
             return None
         return Choice(evidence.X[leader], "leader")
@@ -196,11 +260,12 @@ class Racing(Policy):
         improvement = self._improvement(situation, rival)
         at_most = improvement.at(scores) + evidence.chance_feasible.log()
         if isinstance(improvement, LogRiskEIPerCost):
-            at_most = improvement.per_cost(evidence.X, at_most[:, None])[:, 0]
+            at_most = improvement.per_cost(evidence.X, at_most)
         # Whether a short run deserves a full one shows only when it has ended.
         barred = log.X[[log.pending[number] for number in log.short]]
         if evidence.deterministic:
-            barred = torch.cat([evidence.X, log.X[log.pending_rows]])
+            done = evidence.X[evidence.full_runs.any(-1)]
+            barred = torch.cat([done, log.X[log.pending_rows]])
         x, value = situation.search(
             lambda X: improvement(X) + log_feasibility(evidence.constraints, X[:, 0]),
             self.merit(evidence, situation.risk),
@@ -211,11 +276,7 @@ class Racing(Policy):
         if value == -math.inf and leader is not None:
             x = evidence.X[leader]
         if (row := log.find(x)) is None:
-            short = (
-                isinstance(improvement, LogRiskEIPerCost)
-                and improvement.by_length(x).argmax()
-            )
-            return Choice(x, "new", evidence.screen if short else None)
+            return Choice(x, "new")
         if log.screened[row] and not log.count(row):
             return Choice(x, "promoted")
         leads = leader is not None and row == evidence.visited[leader]
@@ -227,20 +288,28 @@ class Racing(Policy):
         score, problem = evidence.scores(risk).score[rival], evidence.problem
         if not problem.cost_aware:
             return LogRiskEI(situation.model, score, risk)
-        costs, lengths = evidence.costs, [problem.full_length]
-        overhead = OVERHEAD * float(costs.expected(evidence.X[rival], lengths))
-        full, short = self._training(situation.log)
-        if evidence.screen is not None and short < full:
-            lengths.append(evidence.screen)
+        costs, length = evidence.costs, problem.full_length
+        overhead = OVERHEAD * float(costs.expected(evidence.X[rival], [length]))
         cost = EffectiveCost(costs.model, self.beta, overhead)
         return LogRiskEIPerCost(
-            situation.model, cost, score, tuple(lengths), risk, budget=situation.budget
+            situation.model, cost, score, length, risk, budget=situation.budget
         )
 
-    def _training(self, log: RunLog) -> tuple[float, float]:
-        """The training begun in full runs and in short ones, counted in full runs."""
-        short = int(log.column("reached").isfinite().sum()) + len(log.short)
-        return log.finished + len(log.pending) - short, self.screen * short
+
+def _is_audited(configuration: int) -> bool:
+    """Whether the first run of the configuration in that row must train in full."""
+    return configuration % AUDIT_PERIOD == 0
+
+
+def _runs_of(situation: Situation, position: int) -> list[Run]:
+    return situation.log.results[int(situation.evidence.visited[position])]
+
+
+def _training(evidence: Evidence) -> float:
+    """The training begun so far, counted in full runs."""
+    log, length = evidence.log, evidence.problem.max_steps or math.inf
+    saved = np.nansum(1 - log.numbers("reached") / length)
+    return log.finished + len(log.pending) - float(saved)
 
 
 def _figures(evidence: Evidence, risk: RiskMeasure) -> Figures:

@@ -39,6 +39,8 @@ class _RoundPolicy(Policy):
         check_number("beta", self.beta, minimum=0)
         check_integer("initial", self.initial)
 
+    refuses = ("related",)
+
     def evidence(
         self, problem: Problem, log: RunLog, fits: Mapping[str, Any]
     ) -> Evidence:

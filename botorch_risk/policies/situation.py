@@ -12,22 +12,28 @@ import torch
 from torch import Tensor
 
 from botorch_risk.core.space import Space
+from botorch_risk.core.stopping import StopRule
 from botorch_risk.core.tensors import find_rows
 from botorch_risk.models import HeteroscedasticGP
 from botorch_risk.optim import maximize_acquisition
 from botorch_risk.optim.local import maximize_locally
 from botorch_risk.policies.evidence import Evidence
+from botorch_risk.policies.task_choice import next_task
 
 _NEAR_LEADERS, _SHORTLIST = 4, 32
 
 
 @dataclass(frozen=True)
 class Choice:
-    """A decision: the configuration to run, why, and for how long (None: in full)."""
+    """A decision: the configuration to run, why, and for how long (None: in full).
+
+    With a `rule`, the run is stopped if it turns out to be hopeless.
+    """
 
     x: Tensor
     reason: str
     steps: int | None = None
+    rule: StopRule | None = None
 
 
 class Situation:
@@ -38,17 +44,19 @@ class Situation:
         space: Where this run may lie; the study's space, perhaps with fixed parameters.
         seed: The source of all randomness in this decision.
         memory: The policy's own notes, as JSON. It may change them.
+        task: The task of this run, if the caller has chosen it.
     """
 
     def __init__(
-        self, evidence: Evidence, space: Space, seed: int, memory: dict[str, Any]
+        self,
+        evidence: Evidence,
+        space: Space,
+        seed: int,
+        memory: dict[str, Any],
+        task: Any = None,
     ) -> None:
-        self.evidence, self.space, self.seed, self.memory = (
-            evidence,
-            space,
-            seed,
-            memory,
-        )
+        self.evidence, self.space, self.seed = evidence, space, seed
+        self.memory, self._task = memory, task
         self.log, self.risk = evidence.log, evidence.problem.risk
 
     @cached_property
@@ -68,7 +76,7 @@ class Situation:
         rows += [
             row
             for row, dropped in enumerate(log.dropped)
-            if dropped and not log.results[row]
+            if dropped and not (log.results[row] or log.screened[row])
         ]
         model = self.evidence.model
         return model.expecting(log.X[rows]) if rows else model
@@ -88,6 +96,13 @@ class Situation:
         return (
             self.evidence.costs.expected(X, [t or full for t in steps]) <= self.budget
         )
+
+    def task_for(self, x: Tensor) -> Any:
+        """The task on which a run of this configuration would train."""
+        if self._task is not None or not self.evidence.problem.tasks.names:
+            return self._task
+        row = self.log.find(x)
+        return next_task(self.evidence, [] if row is None else self.log.runs_of(row))
 
     def spread_out(
         self, initial: int, steps: int | None = None, central: bool = False

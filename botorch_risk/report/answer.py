@@ -106,6 +106,11 @@ class Answer:
             ("Score", self._score(lead, digits)),
             ("Runs", self._runs(lead, digits)),
         ]
+        if lead.tasks:
+            facts.append(("Scale", self._common_scale()))
+        for task, figures in lead.tasks.items():
+            weakest = " (the weakest)" * (task == lead.weakest)
+            facts.append(("Task", f"{task}: {figures}{weakest}"))
         if fresh:
             facts.append(("Search", _in_brief(best, digits)))
         if gain and gain.verdict != "same":
@@ -161,10 +166,19 @@ class Answer:
         scores = [self._optimizer.problem.sign * entry.score for entry in self.ranking]
         return scores == sorted(scores, reverse=True)
 
+    def _common_scale(self) -> str:
+        if self._optimizer.problem.tasks.bounds:
+            return "the figures above are 0 and 1 at each task's bounds"
+        return (
+            "the figures above are 0 at each task's average run in this study, and "
+            "count in that task's standard deviations"
+        )
+
     def _expectation(self, lead: Estimate, digits: Digits) -> str:
         if lead.failure_rate == 1:
             return "a failure: no confirming run gave an outcome"
         start = f"about {digits(lead.mean)} from a new seed"
+        start += " on any of the tasks" * bool(lead.tasks)
         if math.isnan(records.measured_spread(lead)):
             return f"{start}; the spread between seeds is {UNKNOWN}"
         return f"{start}, give or take {digits(lead.std)} (one standard deviation)"

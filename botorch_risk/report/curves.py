@@ -10,6 +10,7 @@ import plotly.graph_objects as go
 
 from botorch_risk.core.runs import Run
 from botorch_risk.optimizer import RiskAverseOptimizer
+from botorch_risk.policies.evidence import Evidence
 from botorch_risk.report import records
 from botorch_risk.report.figure import COLOURS, FAILURE, FAINT, INK, Figure
 from botorch_risk.report.outcomes import run_hover
@@ -48,7 +49,7 @@ class LearningCurvesFigure(Figure):
             # One trace for all the runs of a kind, with a gap after each.
             line: list[tuple[float | None, float | None, str]] = []
             for run in runs:
-                if points := _points(run):
+                if points := _points(run, optimizer.evidence):
                     owner = leaders[0].label if name == "confirming" else name
                     rows += [(owner, run.label, *p, run.purpose) for p in points]
                     line += [(*p, f"Trial {run.label}") for p in points]
@@ -66,12 +67,12 @@ class LearningCurvesFigure(Figure):
         return pd.DataFrame(rows, columns=columns), figure
 
 
-def _points(run: Run) -> list[tuple[float, float]]:
+def _points(run: Run, evidence: Evidence) -> list[tuple[float, float]]:
     if run.curve is None:
         return []
     curve = run.curve.thinned(_POINTS)
     pairs = zip(curve.steps, curve.values, strict=True)
-    return [(step, value) for step, value in pairs if math.isfinite(value)]
+    return [(step, evidence.stated(v, run)) for step, v in pairs if math.isfinite(v)]
 
 
 def _add(figure: go.Figure, points: list, **style: object) -> None:

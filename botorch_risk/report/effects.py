@@ -89,9 +89,8 @@ def _chance_of_trend(optimizer: RiskAverseOptimizer, sample: Tensor, dim: int) -
     means = model.mean_joint(points[:, None])[0].view(_REDRAWS + 1, len(X))
     # The model's means are smooth by construction, so they stand in only for what was
     # not observed: the outcome of a failed run, or of a short one.
-    own = [
-        means.new_tensor([r.value for r in results[i]]).mean() for i in rows.tolist()
-    ]
+    outcomes = optimizer.evidence.outcomes_of
+    own = [means.new_tensor(outcomes(results[i])).mean() for i in rows.tolist()]
     observed = sign * torch.stack(own)
     rest = torch.where(observed.isnan(), means[0], observed) - means[1:].mean(0)
     rest = rest.clamp(*rest.quantile(rest.new_tensor([0.05, 0.95])))
@@ -163,7 +162,8 @@ def _scatter(optimizer: RiskAverseOptimizer) -> tuple[Tensor, Tensor, Tensor]:
     mean, variance = (part.flatten() for part in model.mean_joint(log.X[:, None]))
     shares = (1 - variance / model.run_variance(log.X)).tolist()
     for row, runs in enumerate(log.results):
-        values = [optimizer.problem.sign * r.value for r in runs if r.error is None]
+        sound = optimizer.evidence.outcomes_of([r for r in runs if r.error is None])
+        values = [optimizer.problem.sign * value for value in sound]
         if len(values) > 1:
             rows.append((row, float(mean.new_tensor(values).std()), len(values) - 1.0))
         elif len(values) == len(runs) == 1 and (share := shares[row]) > 0.5:

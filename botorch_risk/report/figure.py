@@ -104,7 +104,8 @@ class Figure:
     def outcome(self, optimizer: RiskAverseOptimizer) -> str:
         """The name of the outcome, for an axis."""
         name, *others = optimizer.objective
-        return text(self.metric or ("objective" if others else name))
+        scale = ", on the tasks' common scale" * optimizer.problem.tasks.several
+        return text(self.metric or ("objective" if others else name)) + scale
 
     def styled(self, optimizer: RiskAverseOptimizer) -> tuple[pd.DataFrame, go.Figure]:
         """`draw`, in the common look."""

@@ -29,6 +29,7 @@ def run_hover(run: Run, *lines: str) -> str:
     """A run's trial, seed and outcome, and then more lines."""
     kind = {"confirmation": "Confirming trial", "baseline": "Baseline trial"}
     seed = "" if run.seed is None else f", seed {run.seed}"
+    seed += "" if run.task is None else f", on {run.task}"
     result = (
         f"failed: {read_error(run.error)[1][:80]}"
         if run.status == "failed"
@@ -42,11 +43,16 @@ class OutcomeScale:
 
     def __init__(self, optimizer: RiskAverseOptimizer) -> None:
         self.sign, self._worst = optimizer.problem.sign, -math.inf
-        firsts = [self.sign * runs[0].value for runs in optimizer.log.results if runs]
+        self._stated = optimizer.evidence.stated
+        firsts = [self.sign * self.value(rs[0]) for rs in optimizer.log.results if rs]
         if len(known := [value for value in firsts if not math.isnan(value)]) > 3:
             best, poor = max(known), np.quantile(known, 0.25, method="higher")
             if best > poor:
                 self._worst = best - _OFF_SCALE * (best - poor)
+
+    def value(self, run: Run) -> float:
+        """Where a run lies on the axis."""
+        return self._stated(run.value, run)
 
     def holds(self, value: float) -> bool:
         """Whether a figure is finite, and not far beyond the usual bad ones."""
@@ -56,7 +62,7 @@ class OutcomeScale:
         """The row of the strip that a run belongs in, if it is not on the axis."""
         if run.status == "failed":
             return "failed"
-        return None if self.holds(run.value) else "far off"
+        return None if self.holds(self.value(run)) else "far off"
 
 
 class Panel:
@@ -129,7 +135,7 @@ class Panel:
                 marker |= {"color": FAILURE} | ({} if confirms else {"symbol": "x"})
             self._figure.add_scatter(
                 x=positions,
-                y=[row or run.value for run in runs],
+                y=[row or self._scale.value(run) for run in runs],
                 mode="markers",
                 marker=marker,
                 hovertext=hovers,

@@ -125,7 +125,8 @@ class _Plot:
             ]
             panel.add(points, colour, size=6)
             won = runs is self._own
-            rows += [(name, v, r.label, r.value, r.purpose, won) for r, v in placed]
+            value = self._scale.value
+            rows += [(name, v, r.label, value(r), r.purpose, won) for r, v in placed]
         return rows
 
     def _caption(self, axis: Range | Choice, winner: float | None) -> str:

@@ -67,7 +67,7 @@ class SeedsFigure(Figure):
             ]
             panel.add(points, colour, 8)
         rows = [
-            (name, run.seed, run.value, run.purpose)
+            (name, run.seed, scale.value(run), run.purpose)
             for name, runs in columns.items()
             for run in runs
         ]

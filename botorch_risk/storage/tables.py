@@ -10,6 +10,7 @@ from sqlalchemy import JSON, Boolean, Column, Float, Integer, MetaData, Table, T
 
 from botorch_risk.core.curves import Curve
 from botorch_risk.core.runs import Run
+from botorch_risk.core.stopping import StopRule
 
 _JSON = JSON(none_as_null=True)
 _COLUMNS = {
@@ -51,9 +52,13 @@ def to_row(run: Run) -> dict[str, Any]:
         "steps": run.curve.steps,
         "values": list(map(finite_or_none, run.curve.values)),
     }
+    state = run.state
+    if run.rule and state:
+        state = state | {"rule": run.rule.as_data()}
     return {name: getattr(run, name) for name in ("number", *_COLUMNS)} | {
         "value": finite_or_none(run.value),
         "curve": curve,
+        "state": state,
         "metrics": {name: finite_or_none(v) for name, v in run.metrics.items()},
     }
 
@@ -63,7 +68,9 @@ def from_row(row: Mapping[Any, Any]) -> Run:
     curve = stored and Curve(stored["steps"], list(map(or_nan, stored["values"])))
     metrics = {name: or_nan(value) for name, value in row["metrics"].items()}
     facts = {"value": or_nan(row["value"]), "curve": curve, "metrics": metrics}
-    return Run(**{**row, **facts})
+    state = row["state"] and dict(row["state"])
+    rule = StopRule(*state.pop("rule")) if state and "rule" in state else None
+    return Run(**{**row, **facts, "state": state}, rule=rule)
 
 
 def finite_or_none(value: float) -> float | None:

@@ -21,8 +21,10 @@ from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.parameters import Choice, Derived, Parameter, is_number
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.core.runs import EARLIER, Run
+from botorch_risk.core.tasks import Tasks
 from botorch_risk.optimizer import RiskAverseOptimizer
-from botorch_risk.policies import Policy
+from botorch_risk.policies import BOIL, Policy
+from botorch_risk.policies.related import RelatedRuns
 from botorch_risk.storage.settings import decode_settings, encode_settings
 from botorch_risk.storage.store import Stored
 from botorch_risk.workers import wanted_by
@@ -40,13 +42,17 @@ def check_learner(
     declared: Declared,
     named: Iterable[Mapping[str, Any]],
     max_steps: int | None,
-    tasks: object = None,
+    tasks: Tasks,
+    policy: Policy,
 ) -> None:
     """Refuse a `train` that cannot serve the study."""
     wanted = wanted_by(train) if callable(train) else set()
-    names = ["parameters", "seed"] + ["steps"] * bool(max_steps and "steps" in wanted)
-    keywords = sorted(wanted & {"folder", "should_stop"}) + ["task"] * bool(tasks)
+    lengths = isinstance(policy, BOIL) or (max_steps and "steps" in wanted)
+    names = ["parameters", "seed"] + ["steps"] * bool(lengths)
+    keywords = sorted(wanted & {"folder", "should_stop"}) + ["task"] * bool(tasks.names)
     try:
+        if lengths and "steps" not in wanted:
+            raise TypeError("BOIL chooses the length of each run")
         inspect.signature(train).bind(*names, **dict.fromkeys(keywords))
     except TypeError as error:
         listed = ", ".join(names + keywords)
@@ -58,6 +64,17 @@ def check_learner(
     singles = [{name: {"choice": [v]} for name, v in given.items()} for given in named]
     for space in filter(None, [declared, *singles]) if hasattr(train, "check") else ():
         train.check(space)
+
+
+def way_to_save(train: Any, max_steps: int | None, stop_early: bool) -> bool | None:
+    """The optimizer's `stop_early`; None if `train` can only be given short runs."""
+    if max_steps is None or not stop_early:
+        return False
+    wanted = wanted_by(train) if callable(train) else set()
+    yields = any(map(inspect.isgeneratorfunction, (train, type(train).__call__)))
+    return (
+        None if "steps" in wanted and not (yields or "should_stop" in wanted) else True
+    )
 
 
 def describe(train: Any) -> tuple[Any, list[str]]:
@@ -84,6 +101,9 @@ def define(
         "parameter_constraints": list(map(asdict, names.constraints)),
         "outcome_constraints": list(map(asdict, optimizer.log.constraints)),
         **{name: getattr(problem, name) for name in _SETTINGS},
+        "stop_early": problem.stop_early,
+        "tasks": problem.tasks.as_data(),
+        "related": list(map(vars, optimizer.related)),
         "risk": encode_settings(problem.risk),
         "policy": encode_settings(optimizer.policy),
         "device": optimizer.device,
@@ -117,10 +137,17 @@ def optimizer_of(stored: Stored) -> RiskAverseOptimizer:
         device=AUTO if missing(definition["device"]) else definition["device"],
         outcome_constraints=outcome_limits,
         baseline=definition.get("baseline"),
+        stop_early=definition.get("stop_early"),
+        tasks=_tasks(definition),
+        related=[RelatedRuns(**runs) for runs in definition.get("related", ())],
         **{name: definition[name] for name in _SETTINGS},
     )
     optimizer.tell_records(stored.runs)
     return optimizer
+
+
+def _tasks(definition: Mapping[str, Any]) -> Tasks:
+    return Tasks.from_data(definition["tasks"]) if "tasks" in definition else Tasks()
 
 
 def admitting(parameters: Iterable[Parameter], runs: Sequence[Run]) -> list[Parameter]:
@@ -154,6 +181,9 @@ def carried_over(
         for key in _FIXED
         if old[key] != definition[key]
     ]
+    had, has = _tasks(old).names, _tasks(definition).names
+    if runs and (set(had) - set(has) or (has and not had)):  # More may be added.
+        differences.append(f"the tasks were {list(had)} and are now {list(has)}")
     if bool(old.get("compared")) != bool(names.listed):
         differences.append("one is a search, and the other a comparison")
     if earlier is not None and (was := _brought(runs)) != (now := _brought(earlier)):

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import warnings
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import pandas as pd
 
@@ -16,10 +16,11 @@ from botorch_risk.core.curves import SECONDS, VALUE, usable
 from botorch_risk.core.errors import InputError, UnusedTrialWarning
 from botorch_risk.core.log import check_size
 from botorch_risk.core.named_space import NamedSpace
-from botorch_risk.core.parameters import Derived
+from botorch_risk.core.parameters import Choice, Derived
 from botorch_risk.core.runs import BASELINE, CONFIRM, EARLIER, Run, RunSpec
+from botorch_risk.core.tasks import Task
 from botorch_risk.study import table_values as parse
-from botorch_risk.study.table import COLUMNS, MAXIMIZE
+from botorch_risk.study.table import COLUMNS, MAXIMIZE, TASK
 
 T = TypeVar("T")
 
@@ -47,6 +48,7 @@ class EarlierRuns:
         metrics: The side metrics to look for.
         max_steps: The study's full length.
         anywhere: Whether a run may lie outside the space, as after it was narrowed.
+        tasks: The study's tasks.
     """
 
     def __init__(
@@ -57,6 +59,7 @@ class EarlierRuns:
         metrics: Collection[str],
         max_steps: int | None,
         anywhere: bool,
+        tasks: Sequence[Task] = (),
     ) -> None:
         if not isinstance(frame, pd.DataFrame):
             raise InputError(
@@ -64,7 +67,7 @@ class EarlierRuns:
             )
         check_size(len(frame))
         self._frame, self._names, self._given = frame, names, given
-        self._max_steps, self._anywhere = max_steps, anywhere
+        self._max_steps, self._anywhere, self._tasks = max_steps, anywhere, tasks
         self._headers = list(frame.columns)
         self._metrics = [
             name for name in metrics if name not in (*_FACTS, *names.parameters)
@@ -73,16 +76,22 @@ class EarlierRuns:
         if set(COLUMNS) <= set(self._headers):
             self._anywhere = True
             others = frame.select_dtypes("number").columns.difference(
-                [*COLUMNS, MAXIMIZE, *names.parameters]
+                [*COLUMNS, MAXIMIZE, TASK, *names.parameters]
             )
+            named = TASK in frame and TASK not in names.parameters
+            if named and not tasks and frame[TASK].nunique() > 1:
+                raise InputError(
+                    "The earlier runs are of several tasks, which cannot be pooled. "
+                    "Give tasks=, or give the table as related=."
+                )
             self._metrics = sorted({*self._metrics, *map(str, others)})
         self._positions = self._find_columns()
         self._counts: Counter[str] = Counter()
-        self._seen: dict[tuple[str, int, int | None], Any] = {}
+        self._seen: dict[tuple[Any, ...], Any] = {}
         self._lengths: set[int] = set()
 
-    def direction(self, maximize: bool | None) -> bool | None:
-        """`maximize`, or else the table's own direction, if they do not disagree."""
+    def stated_direction(self, maximize: bool | None) -> bool | None:
+        """The table's own direction. One that is unclear needs `maximize`."""
         stated = self._frame.attrs.get(MAXIMIZE)
         position = parse.find_column(self._headers, [MAXIMIZE])
         if position is not None and position not in self._positions.values():
@@ -92,6 +101,11 @@ class EarlierRuns:
                     raise InputError(
                         f"The column {MAXIMIZE!r} has {cell!r}; give maximize=."
                     )
+        return stated
+
+    def direction(self, maximize: bool | None) -> bool | None:
+        """`maximize`, or else the table's own direction, if they do not disagree."""
+        stated = self.stated_direction(maximize)
         if None not in (stated, maximize) and stated != maximize:
             raise InputError(
                 f"maximize is {maximize}, but was {stated} for the earlier runs."
@@ -134,6 +148,8 @@ class EarlierRuns:
         headers, given, parameters = self._headers, self._given, self._names.parameters
         aliases = _FACTS | {name: f"user_attrs_{name}" for name in self._metrics}
         aliases |= {name: f"params_{name}" for name in parameters}
+        if self._tasks:
+            aliases[TASK] = f"user_attrs_{TASK}"
         named = [h for h in headers if parse.plain(h).startswith(("value_", "values_"))]
         if len(named := [h for h in named if h not in parameters]) == 1:
             aliases[VALUE] = named[0]  # Optuna's, for an objective that has a name.
@@ -141,7 +157,7 @@ class EarlierRuns:
             raise InputError(
                 f"columns names {sorted(unknown)}; it takes {list(aliases)}."
             )
-        needed = {VALUE, *given} | {
+        needed = {VALUE, *given, *[TASK] * (len(self._tasks) > 1)} | {
             name
             for name, p in self._names.axes.items()
             if p.when is None and name not in self._names.former
@@ -208,21 +224,22 @@ class EarlierRuns:
         )
         reason = CONFIRM if reason == CONFIRM else EARLIER
         length = self._max_steps and (steps or self._max_steps)
-        spec = RunSpec(seed, self._counts[key], length, reason)  # type: ignore[arg-type]
+        task = cell(TASK, self._task, True) if self._tasks else None
+        spec = RunSpec(cast(int, seed), self._counts[key], length, reason, task=task)
         run = Run.of(spec, parameters=parameters)
         if status == "lost":
             return replace(run, status="lost", error=error, void=error is not None)
-        if seed is not None and (key, seed, steps) in self._seen:
+        if seed is not None and (key, task, seed, steps) in self._seen:
             raise InputError(
                 f"Row {label} has the configuration and seed of row "
-                f"{self._seen[key, seed, steps]}, so it adds no evidence. Drop it."
+                f"{self._seen[key, task, seed, steps]}, so it adds nothing. Drop it."
             )
         self._counts[key] += 1
         value = math.nan if value is None or status == "failed" else usable(value)
         if not math.isnan(value):
             error = None
             if seed is not None:  # Only now, since a retry may follow a failure.
-                self._seen[key, seed, steps] = label
+                self._seen[key, task, seed, steps] = label
         elif status == "failed":
             error = error or _NO_CAUSE
         metrics = {name: cell(name, parse.number) for name in self._metrics}
@@ -233,6 +250,9 @@ class EarlierRuns:
             seconds=cell(SECONDS, self._seconds),
             error=error,
         )
+
+    def _task(self, value: Any) -> Task:
+        return parse.value_of(Choice(TASK, tuple(self._tasks)), value, False)
 
     def _seconds(self, value: Any) -> float:
         header = parse.plain(self._headers[self._positions[SECONDS]])

@@ -12,7 +12,7 @@ import pandas as pd
 
 from botorch_risk.core.recommendation import Estimate, Recommendation
 from botorch_risk.core.risk import RiskMeasure
-from botorch_risk.study.table import MAXIMIZE
+from botorch_risk.study.table import MAXIMIZE, TASK
 from botorch_risk.study.table_values import TEXT_MARK, as_read
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -30,7 +30,7 @@ def runs_csv(runs: pd.DataFrame, parameters: Collection[str]) -> str:
 
     frame = runs.copy()
     for name in frame.select_dtypes(exclude=["number", "bool"]):
-        cells = [as_text(value, name in parameters) for value in frame[name]]
+        cells = [as_text(value, name in (*parameters, TASK)) for value in frame[name]]
         frame[name] = pd.Series(cells, frame.index, dtype=object)
     if not runs.attrs[MAXIMIZE] and MAXIMIZE not in frame:
         frame[MAXIMIZE] = False
@@ -49,7 +49,14 @@ def best_json(
 
     def figures(estimate: Estimate) -> dict[str, Any]:
         names = [field.name for field in fields(Estimate)] + ["runs", "failure_rate"]
-        return {name: finite(getattr(estimate, name)) for name in names}
+        tasks = {
+            task: {
+                n: finite(getattr(on, n)) for n in ("mean", "std", "standing", "values")
+            }
+            for task, on in estimate.tasks.items()
+        }
+        record = {name: finite(getattr(estimate, name)) for name in names}
+        return record | {"tasks": tasks, "weakest": estimate.weakest}
 
     record = {
         "parameters": best.parameters,

@@ -24,6 +24,7 @@ COLUMNS = (
     SECONDS,
     "error",
 )
+TASK = "task"  # A column only in a study that has tasks.
 MAXIMIZE = "maximize"  # The table's direction, in its `attrs` or as a column.
 # A table gives a run's status in Ax's words.
 STATUSES = {
@@ -35,8 +36,8 @@ STATUSES = {
 }
 
 
-def check_names(parameters: Sequence[str]) -> None:
-    if taken := [name for name in parameters if name in COLUMNS]:
+def check_names(parameters: Sequence[str], tasks: bool) -> None:
+    if taken := [name for name in parameters if name in (*COLUMNS, *[TASK] * tasks)]:
         raise InputError(
             f"Rename the parameters {taken}: each run has its own {taken}."
         )
@@ -64,6 +65,8 @@ def table_of(runs: Sequence[Run], names: NamedSpace, maximize: bool) -> pd.DataF
         if frame[name].hasnans:  # Floats would round a large seed.
             frame[name] = pd.array([row[position] for row in facts], dtype="Int64")
     columns = {}
+    if any(run.task is not None for run in runs):
+        columns[TASK] = pd.Series([run.task for run in runs], index)
     for name in dict.fromkeys(
         [*names.names, *(n for run in runs for n in run.parameters)]
     ):

@@ -28,6 +28,7 @@ from botorch_risk.core.log import check_size
 from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure
 from botorch_risk.core.runs import Run
+from botorch_risk.core.tasks import Task, read_tasks
 from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.policies import Policy
 from botorch_risk.policies.given import Given
@@ -39,9 +40,11 @@ from botorch_risk.study.definition import (
     carried_over,
     check_learner,
     define,
+    way_to_save,
 )
 from botorch_risk.study.earlier import EarlierRuns
 from botorch_risk.study.folders import Folders
+from botorch_risk.study.related import Source, read_related
 from botorch_risk.study.search import DRIVERS, Search
 from botorch_risk.study.study import Study
 from botorch_risk.study.table import check_names
@@ -61,6 +64,8 @@ def tune(
     baseline: Mapping[str, Any] | None = None,
     start: Sequence[Mapping[str, Any]] = (),
     tolerance: float | None = None,
+    tasks: Sequence[Task] | Mapping[Task, Sequence[float]] | None = None,
+    related: Sequence[Source] = (),
     max_steps: int | None = None,
     stop_early: bool = True,
     seconds: float | None = None,
@@ -106,6 +111,11 @@ def tune(
         start: Configurations in the space to try first.
         tolerance: Stop before `runs` once doubling the study is unlikely to gain this
             much score; see `study.advice`.
+        tasks: The names of environments, data sets or folds, for one configuration that
+            suits them all. Each run trains on one, as `train(..., task=name)`. As a
+            dict, it has each one's `(low, high)` outcome. By default, `train.tasks`.
+        related: Studies of other tasks, or tables of their runs, or the files of
+            either. They guide the search, and never count as this study's runs.
         max_steps: The full training length. With it, a hopeless run is ended early, if
             `train` is a generator or takes `should_stop`. Any other
             `train(parameters, seed, steps)` may get short runs, where they help.
@@ -124,7 +134,8 @@ def tune(
         failure_value: The outcome that a failed run counts as; see
             `RiskAverseOptimizer`.
         confirm: How many more times to train the winner, on fresh seeds. These runs
-            do not change `study.best`; see `study.confirmation`.
+            do not change `study.best`; see `study.confirmation`. With tasks, it is
+            rounded up so that each has as many.
         workers: How many runs at once, in local processes or on `executor`. By default
             one, in this process, or as many as `executor` takes.
         executor: A Dask `distributed.Client`, or a `concurrent.futures.Executor`.
@@ -155,12 +166,16 @@ def tune(
         raise InputError(f"callback must be a function, got {callback!r}.")
     if runs is None and seconds is None:
         runs = 100
+    tasks_read = read_tasks(getattr(train, "tasks", None) if tasks is None else tasks)
+    confirm += -confirm % max(len(tasks_read.names), 1)
     check_size((0 if runs is None else check_integer("runs", runs)) + confirm)
+    if runs is not None and runs < len(tasks_read.names):
+        raise InputError(f"{runs} runs cannot cover {len(tasks_read.names)} tasks.")
     if baseline is not None:
         baseline = as_configuration("baseline", baseline)
     if tolerance is not None:
         tolerance = check_number("tolerance", tolerance, minimum=0)
-    if earlier is None and columns is not None:
+    if earlier is None and columns is not None and not len(related):
         raise InputError("columns names the columns of earlier, which is not given.")
     path = None if storage is None else resolve(storage)
     limits = read_constraints(outcome_constraints)
@@ -177,13 +192,14 @@ def tune(
             parameters = {}
         else:
             names = read_space(parameters, parameter_constraints, former)
-        check_names([*names.names, *(baseline or ())])
+        check_names([*names.names, *(baseline or ())], bool(tasks_read.names))
         if maximize is None and stored:
             maximize = stored.definition["maximize"]
         if earlier is not None:
             metrics = [name for limit in limits for name in limit.weights]
             table = EarlierRuns(
-                earlier, columns or {}, names, metrics, max_steps, bool(stored)
+                *(earlier, columns or {}, names, metrics, max_steps, bool(stored)),
+                tasks_read.names,
             )
             maximize = table.direction(maximize)
             brought = table.runs(budgeted=seconds is not None)
@@ -198,12 +214,16 @@ def tune(
             maximize=True if maximize is None else maximize,
             failure_value=failure_value,
             max_steps=max_steps,
+            stop_early=way_to_save(train, max_steps, stop_early),
+            tasks=tasks_read,
+            related=read_related(related, names, maximize, columns, path),
             seconds=seconds,
             device=device,
             outcome_constraints=limits,
             baseline=baseline,
         )
-        check_learner(train, parameters, [baseline or {}, *names.listed], max_steps)
+        named = [baseline or {}, *names.listed]
+        check_learner(train, parameters, named, max_steps, tasks_read, optimizer.policy)
         queue = [
             _first(c, names) for c in ([start] if isinstance(start, Mapping) else start)
         ]
@@ -304,6 +324,7 @@ def compare(
         "earlier",
         "former",
         "parameter_constraints",
+        "related",
         "start",
     }:
         raise InputError(f"compare has no search space, and so no {sorted(spatial)}.")

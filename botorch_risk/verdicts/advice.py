@@ -89,7 +89,8 @@ def advise(optimizer: RiskAverseOptimizer, tolerance: float | None = None) -> Ad
 
 def _usual_tolerance(optimizer: RiskAverseOptimizer, best: Recommendation) -> float:
     """From the median of the first runs that worked, which no penalty moves."""
-    first = optimizer.problem.sign * optimizer.log.column("value")[:_FEWEST_RUNS]
+    evidence, runs = optimizer.evidence, optimizer.log.evidence()[:_FEWEST_RUNS]
+    first = optimizer.problem.sign * evidence.X.new_tensor(evidence.outcomes_of(runs))
     first = first[~first.isnan()]
     typical = float(first[tamed(first) == first].median()) if len(first) else math.nan
     return _SHARE * float(np.nanmax([abs(margins(best)[0] - typical), best.std, 0.0]))
