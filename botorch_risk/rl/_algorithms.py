@@ -1,173 +1,134 @@
-"""The supported algorithms, the parameters they take, and their SB3 arguments."""
+"""Finding an algorithm's class, and what its constructor and its policy's take."""
 
 from __future__ import annotations
 
 import copy
-import difflib
+import importlib
 import inspect
-import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
-from types import NoneType, UnionType
-from typing import Any, Union, get_args, get_origin
+from inspect import Parameter
+from typing import Any
 
 import numpy as np
-from gymnasium import Space
-from stable_baselines3 import A2C, DQN, PPO, SAC, TD3
-from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.base_class import BaseAlgorithm
+from stable_baselines3.common.noise import (
+    NormalActionNoise,
+    OrnsteinUhlenbeckActionNoise,
+)
 from stable_baselines3.common.on_policy_algorithm import OnPolicyAlgorithm
 
-from botorch_risk.core.errors import InputError, check_integer, check_number
+from botorch_risk.core.errors import InputError
 
-_CLASSES = {"ppo": PPO, "a2c": A2C, "dqn": DQN, "sac": SAC, "td3": TD3}
-ALGORITHMS = tuple(_CLASSES)
+ALGORITHMS = ("ppo", "a2c", "dqn", "sac", "td3", "ddpg")
+_CONTRIB = ("TQC", "QRDQN", "TRPO", "RecurrentPPO", "MaskablePPO", "CrossQ", "ARS")
+# The package and the class behind each name.
+_KNOWN = {name: ("stable_baselines3", name.upper()) for name in ALGORITHMS} | {
+    name.lower(): ("sb3_contrib", name) for name in _CONTRIB
+}
+_ZOO_NAMES = {"ppo_lstm": "recurrentppo"}
 
-_SET_BY_TRAINER = ("policy", "env", "seed", "device", "_init_setup_model")
-_COUNTS = ("net_width", "n_steps", "n_epochs", "batch_size", "train_freq")
+SET_BY_TRAINER = ("policy", "env", "seed", "device", "_init_setup_model")
+_SET_BY_ALGORITHM = ("observation_space", "action_space", "lr_schedule", "use_sde")
+NOISES = {
+    "normal": NormalActionNoise,
+    "ornstein-uhlenbeck": OrnsteinUhlenbeckActionNoise,
+}
 
 
 @dataclass(frozen=True)
-class GaussianNoise:
+class Noise:
     """Action noise as a value, from which both the object and its source are made."""
 
+    kind: str
     std: float
     shape: tuple[int, ...]
 
-    def build(self) -> NormalActionNoise:
-        return NormalActionNoise(np.zeros(self.shape), np.full(self.shape, self.std))
+    def build(self) -> Any:
+        return NOISES[self.kind](np.zeros(self.shape), np.full(self.shape, self.std))
 
 
 class Algorithm:
-    """One SB3 algorithm, with what its constructor accepts.
+    """One SB3-style algorithm, with what its constructor accepts.
 
     Args:
-        name: One of `ALGORITHMS`, in any letter case.
+        algo: A name, in any letter case, or a subclass of `BaseAlgorithm`.
+        policy: The policy or its name, if it is not the algorithm's usual one.
+
+    Attributes:
+        family: The name of the nearest known class among its bases, or None.
+        name: That name if the class is known itself, or else the class's own.
+        keywords: What the constructor takes, less what the trainer sets.
+        policy_keywords: What the policy takes besides, through `policy_kwargs`.
     """
 
-    def __init__(self, name: str) -> None:
-        if not isinstance(name, str) or name.lower() not in _CLASSES:
-            raise InputError(
-                f"Unknown algorithm {name!r}; choose from {', '.join(ALGORITHMS)}."
-            )
-        self.name = name.lower()
-        self.cls: Any = _CLASSES[self.name]
+    def __init__(self, algo: str | type[BaseAlgorithm], policy: Any = None) -> None:
+        self.cls: Any = _class_of(algo)
+        names = [_known_name(base) for base in self.cls.__mro__]
+        self.family = next(filter(None, names), None)
+        self.name = names[0] or self.cls.__name__
         self.on_policy = issubclass(self.cls, OnPolicyAlgorithm)
+        self.keywords = _keywords(self.cls, SET_BY_TRAINER)
+        if not isinstance(policy, type):
+            usual = next(iter(self.cls.policy_aliases.values()), object)
+            policy = self.cls.policy_aliases.get(str(policy), usual)
+        taken = (*SET_BY_TRAINER, *_SET_BY_ALGORITHM, *self.keywords)
+        self.policy_keywords = _keywords(policy, taken)
+        self.masked = "action_masks" in inspect.signature(self.cls.predict).parameters
 
     def __str__(self) -> str:
-        return self.name.upper()
+        return self.cls.__name__
 
-    def _annotations(self) -> dict[str, Any]:
-        annotations = {
-            name: parameter.annotation
-            for name, parameter in inspect.signature(self.cls).parameters.items()
-            if name not in _SET_BY_TRAINER
-        }
-        annotations["net_width"] = int
-        if "action_noise" in annotations:
-            annotations["action_noise_std"] = float
-        return annotations
-
-    def check_names(self, names: Iterable[str], fixed: Mapping[str, Any]) -> None:
-        """Refuse names that the algorithm does not take, or that `fixed` settles."""
-        known = self._annotations()
-        for name in names:
-            if name in _SET_BY_TRAINER:
-                raise InputError(f"{name!r} is set by the trainer, not by a parameter.")
-            if name == "n_envs":
-                raise InputError("n_envs is an argument of the trainer, not of SB3.")
-            if name not in known:
-                close = difflib.get_close_matches(str(name), known, n=1)
-                hint = f" Did you mean {close[0]!r}?" if close else ""
-                raise InputError(
-                    f"{self} has no parameter {name!r}.{hint} "
-                    f"It takes {', '.join(sorted(known))}."
-                )
-            if (other := settled_by(name, fixed)) is not None:
-                raise InputError(
-                    f"{name!r} cannot be set, because the trainer holds "
-                    f"{other!r} fixed."
-                )
-
-    def check_value(self, name: str, value: Any) -> Any:
-        """Return `value` in Python's own types, unless `name` cannot take it.
-
-        SB3 would notice most wrong types only at its first update.
-        """
-        if isinstance(value, np.generic):
-            value = value.item()
-        annotation = self._annotations()[name]
-        is_union = get_origin(annotation) in (Union, UnionType)
-        types = get_args(annotation) if is_union else (annotation,)
-        kind = type(value)
-        if kind in (bool, int, float, str, NoneType):
-            valid = kind in types or (kind is int and float in types)
-        else:
-            valid = not set(types) <= {bool, int, float, str, NoneType}
-        if not valid:
-            expected = " or ".join(getattr(t, "__name__", str(t)) for t in types)
-            raise InputError(f"{self}'s {name} must be {expected}, got {value!r}.")
-        if kind is float and math.isnan(value):
-            raise InputError(f"{self}'s {name} must not be NaN.")
-        if name in _COUNTS and kind is int:
-            check_integer(name, value)
-        if name == "action_noise_std":
-            check_number(name, value, minimum=0)
-        return value
-
-    def check(
-        self, parameters: Mapping[str, Any], fixed: Mapping[str, Any]
-    ) -> dict[str, Any]:
-        """Return `parameters` as a plain dict, if they are valid beside `fixed`."""
-        if not isinstance(parameters, Mapping):
-            raise InputError(
-                f"Parameters must map names to values, got {parameters!r}."
-            )
-        self.check_names(parameters, fixed)
-        checked = {
-            name: self.check_value(name, value) for name, value in parameters.items()
-        }
-        for name in checked:
-            others = {key: value for key, value in checked.items() if key != name}
-            if (other := settled_by(name, others)) is not None:
-                raise InputError(f"Give {name!r} or {other!r}, not both.")
-        return checked
-
-    def arguments(self, values: Mapping[str, Any], actions: Space) -> dict[str, Any]:
-        """Turn checked parameter values into the constructor's keyword arguments."""
-        arguments = dict(values)
-        if "net_width" in arguments:
-            arguments["policy_kwargs"] = {
-                **(arguments.get("policy_kwargs") or {}),
-                "net_arch": [arguments.pop("net_width")] * 2,
-            }
-        if "action_noise_std" in arguments:
-            std = arguments.pop("action_noise_std")
-            arguments["action_noise"] = GaussianNoise(std, actions.shape or ())
-        return arguments
+    def policy_like(self, name: str) -> str:
+        """What this algorithm calls the policy that SB3 calls `name`."""
+        recurrent = name.replace("Policy", "LstmPolicy")
+        return recurrent if recurrent in self.cls.policy_aliases else name
 
     def build(self, env: Any, arguments: Mapping[str, Any]) -> Any:
         """Make the SB3 model."""
         # SB3 writes into policy_kwargs, and noise objects carry state.
         arguments = copy.deepcopy(dict(arguments))
-        if isinstance(arguments.get("action_noise"), GaussianNoise):
+        if isinstance(arguments.get("action_noise"), Noise):
             arguments["action_noise"] = arguments["action_noise"].build()
         return self.cls(env=env, **arguments)
 
     def overshoots(self, arguments: Mapping[str, Any], steps: int) -> bool:
         """Whether SB3 may run past `steps` per environment to finish a rollout."""
         name = "n_steps" if self.on_policy else "train_freq"
-        default = inspect.signature(self.cls).parameters[name].default
+        default = getattr(self.keywords.get(name), "default", None)
         period = arguments.get(name, default)
         return not isinstance(period, int) or steps % period != 0
 
 
-def settled_by(name: str, values: Mapping[str, Any]) -> str | None:
-    """The key of `values` that already decides the parameter `name`, if any."""
-    rivals = {"action_noise_std": "action_noise", "action_noise": "action_noise_std"}
-    for key in (name, rivals.get(name)):
-        if key in values:
-            return key
-    policy_kwargs = values.get("policy_kwargs")
-    if name == "net_width" and isinstance(policy_kwargs, Mapping):
-        return "policy_kwargs" if "net_arch" in policy_kwargs else None
-    return None
+def _class_of(algo: Any) -> type[BaseAlgorithm]:
+    if isinstance(algo, type) and issubclass(algo, BaseAlgorithm):
+        return algo
+    key = algo.lower() if isinstance(algo, str) else ""
+    if (key := _ZOO_NAMES.get(key, key)) not in _KNOWN:
+        raise InputError(
+            f"Unknown algorithm {algo!r}; choose from {', '.join(_KNOWN)}, or give a "
+            "subclass of SB3's BaseAlgorithm."
+        )
+    package, name = _KNOWN[key]
+    try:
+        return getattr(importlib.import_module(package), name)
+    except ModuleNotFoundError as error:
+        raise ImportError(f"{name} needs `pip install sb3-contrib`: {error}") from error
+
+
+def _known_name(cls: type) -> str | None:
+    name, package = cls.__name__.lower(), cls.__module__.partition(".")[0]
+    return name if _KNOWN.get(name) == (package, cls.__name__) else None
+
+
+def _keywords(cls: type, without: tuple[str, ...]) -> dict[str, Parameter]:
+    """A constructor's arguments, with those that it hands on to its bases."""
+    found: dict[str, Parameter] = {}
+    for base in (base for base in cls.__mro__[:-1] if "__init__" in vars(base)):
+        _, *given = inspect.signature(vars(base)["__init__"]).parameters.values()
+        for p in given:
+            if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY):
+                found.setdefault(p.name, p)
+        if not any(p.kind is p.VAR_KEYWORD for p in given):
+            break
+    return {name: p for name, p in found.items() if name not in without}

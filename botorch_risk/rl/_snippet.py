@@ -4,16 +4,22 @@ from __future__ import annotations
 
 import functools
 import math
-import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from stable_baselines3.common.utils import ConstantSchedule, LinearSchedule
+from stable_baselines3.common.callbacks import ConvertCallback
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.utils import (
+    ConstantSchedule,
+    LinearSchedule,
+    set_random_seed,
+)
 
-from botorch_risk.rl._algorithms import Algorithm, GaussianNoise
-from botorch_risk.rl._environment import EnvSource
+from botorch_risk.rl._algorithms import NOISES, Algorithm, Noise
+from botorch_risk.rl._environment import EnvSource, Wrap
 from botorch_risk.rl._isolation import first_env_seed
+from botorch_risk.rl._names import home_of
 
 
 class _Writer:
@@ -22,6 +28,7 @@ class _Writer:
     def __init__(self) -> None:
         self.imports: set[str] = set()
         self.undefined: list[str] = []
+        self._names: dict[str, Any] = dict.fromkeys(("env", "model", "np"))
 
     def write(self, value: Any, label: str) -> str:
         """An expression for `value`, or the name `label` if it has none."""
@@ -42,18 +49,14 @@ class _Writer:
                 for key, item in value.items()
             )
             return f"{{{', '.join(pairs)}}}"
-        if kind is GaussianNoise:
-            self.imports |= {
-                "import numpy as np",
-                "from stable_baselines3.common.noise import NormalActionNoise",
-            }
+        if kind is Noise:
+            self.imports.add("import numpy as np")
             return (
-                f"NormalActionNoise(np.zeros({value.shape}), "
+                f"{self.write(NOISES[value.kind], label)}(np.zeros({value.shape}), "
                 f"np.full({value.shape}, {value.std!r}))"
             )
         if kind in (ConstantSchedule, LinearSchedule):
-            self.imports.add(f"from {kind.__module__} import {kind.__name__}")
-            return repr(value)
+            return repr(value).replace(kind.__name__, self.write(kind, label))
         if kind is functools.partial:
             self.imports.add("import functools")
             parts = [self.write(item, label) for item in (value.func, *value.args)]
@@ -61,17 +64,27 @@ class _Writer:
             return f"functools.partial({', '.join(parts)})"
         return self._reference(value, label)
 
+    def call(self, function: Any, label: str, *first: str) -> str:
+        """An expression that calls `function` on the expressions `first`."""
+        parts = list(first)
+        if type(function) is functools.partial and not function.args:
+            parts += [f"{k}={self.write(v, k)}" for k, v in function.keywords.items()]
+            function = function.func
+        return f"{self.write(function, label)}({', '.join(parts)})"
+
     def _reference(self, value: Any, label: str) -> str:
-        module = getattr(value, "__module__", "")
-        name = getattr(value, "__name__", "")
-        if getattr(sys.modules.get(module), name, None) is value:
+        if module := home_of(value):
+            name = value.__name__
             if module == "__main__":
                 self.undefined.append(name)
+                return name
+            if self._names.setdefault(name, value) is value:
+                self.imports.add(f"from {module} import {name}")
                 return name
             self.imports.add(f"import {module}")
             return f"{module}.{name}"
         name = label if label.isidentifier() else "value"
-        while name in self.undefined:
+        while name in (*self.undefined, *self._names):
             name += "_"
         self.undefined.append(name)
         return name
@@ -79,52 +92,61 @@ class _Writer:
 
 def _write_env(writer: _Writer, source: EnvSource, n_envs: int, seed: int) -> list[str]:
     lines = []
-    if not isinstance(source.given, str):
-        # A factory may draw random numbers before the model seeds them.
-        writer.imports.add("from stable_baselines3.common.utils import set_random_seed")
-        lines.append(f"set_random_seed({seed})")
-    env = writer.write(source.given, "make_env")
-    wrapper = "FlattenObservation"
-    if source.flatten:
-        writer.imports.add(f"from gymnasium.wrappers import {wrapper}")
-    if n_envs > 1:
-        writer.imports.add("from stable_baselines3.common.env_util import make_vec_env")
-        option = f", wrapper_class={wrapper}" if source.flatten else ""
-        return [*lines, f"env = make_vec_env({env}, n_envs={n_envs}{option})"]
-    if isinstance(source.given, str):
-        writer.imports.add("import gymnasium as gym")
-        made = f"gym.make({env})"
-    else:
-        made = f"{env}()"
-    return [*lines, f"env = {wrapper}({made})" if source.flatten else f"env = {made}"]
+    if not isinstance(source.given, str) or source.wrappers:
+        # The user's code may draw random numbers before the model seeds them.
+        lines.append(f"{writer.write(set_random_seed, '')}({seed})")
+    parts = [writer.write(source.given, "make_env"), f"n_envs={n_envs}"]
+    if source.keywords:
+        parts.append(f"env_kwargs={writer.write(dict(source.keywords), 'env_kwargs')}")
+    wrapping = "env"
+    for wrapper in source.all_wrappers:
+        wrapping = writer.call(wrapper, "wrapper", wrapping)
+    if wrapping != "env":
+        parts.append(f"wrapper_class=lambda env: {wrapping}")
+    return [*lines, f"env = {writer.write(make_vec_env, '')}({', '.join(parts)})"]
+
+
+def _write_learning(
+    writer: _Writer, callbacks: Sequence[Any], steps: int, overshoots: bool
+) -> list[str]:
+    lines = []
+    parts = [
+        (writer.call if callable(c) else writer.write)(c, "callback") for c in callbacks
+    ]
+    if overshoots:
+        lines.append("# The lambda stops SB3 from finishing a rollout past the budget.")
+        stop = f"lambda *_: model.num_timesteps <= {steps}"
+        parts.append(writer.call(ConvertCallback, "", stop))
+    option = f", callback=[{', '.join(parts)}]" if parts else ""
+    return [*lines, f"model.learn({steps}{option})"]
 
 
 def write_snippet(
     algorithm: Algorithm,
     source: EnvSource,
+    vec_wrappers: Sequence[Wrap],
     arguments: Mapping[str, Any],
+    callbacks: Sequence[Any],
+    imports: Sequence[str],
     steps: int,
     n_envs: int,
 ) -> str:
     """Source that leaves the trained model in a variable named `model`."""
     writer = _Writer()
-    writer.imports.add(f"from stable_baselines3 import {algorithm}")
+    writer.imports |= {f"import {module}" for module in imports}
+    cls = writer.write(algorithm.cls, "algorithm")
     body = _write_env(writer, source, n_envs, arguments["seed"])
+    body += [f"env = {writer.call(w, 'vec_wrapper', 'env')}" for w in vec_wrappers]
 
     keywords = dict(arguments)
     policy = writer.write(keywords.pop("policy"), "policy")
-    body += [f"model = {algorithm}(", f"    {policy},", "    env,"]
+    body += [f"model = {cls}(", f"    {policy},", "    env,"]
     body += [f"    {k}={writer.write(v, k)}," for k, v in keywords.items()]
     body.append(")")
     if n_envs > 1:
         body.append(f"env.seed({first_env_seed(arguments['seed'], n_envs)})")
-    if algorithm.overshoots(arguments, steps // n_envs):
-        body += [
-            "# The callback stops SB3 from finishing a rollout past the budget.",
-            f"model.learn({steps}, callback=lambda *_: model.num_timesteps <= {steps})",
-        ]
-    else:
-        body.append(f"model.learn({steps})")
+    overshoots = algorithm.overshoots(arguments, steps // n_envs)
+    body += _write_learning(writer, callbacks, steps, overshoots)
 
     head = sorted(writer.imports, key=lambda line: (line.startswith("from"), line))
     if writer.undefined:

@@ -16,7 +16,9 @@ SMALL = {
     "dqn": OFF_POLICY,
     "sac": OFF_POLICY | {"train_freq": 8},
     "td3": OFF_POLICY | {"train_freq": 4},
+    "ddpg": OFF_POLICY | {"train_freq": 8},
 }
+CONTINUOUS = ("sac", "td3", "ddpg", "tqc", "crossq")
 
 
 class Toy(gym.Env):
@@ -49,6 +51,11 @@ class Toy(gym.Env):
         self.closed = True
 
 
+@pytest.fixture(autouse=True)
+def no_litter(tmp_path_factory, monkeypatch):
+    monkeypatch.setenv("SB3_LOGDIR", str(tmp_path_factory.getbasetemp()))
+
+
 @pytest.fixture
 def toy():
     """Makes a factory of `Toy`s, whose `made` lists what it has returned."""
@@ -70,9 +77,9 @@ def small(toy):
 
     def trainer(algo="ppo", env=None, steps=64, **options):
         if env is None:
-            continuous = algo in ("sac", "td3")
+            continuous = algo in CONTINUOUS
             env = toy(actions=spaces.Box(-2, 2, (2,)) if continuous else None)
-        defaults = SMALL[algo] | {"episodes": 2, "net_width": 8}
+        defaults = SMALL[Algorithm(algo).family] | {"episodes": 2, "net_width": 8}
         return SB3Trainer(algo, env, steps, **(defaults | options))
 
     return trainer

@@ -10,6 +10,7 @@ from gymnasium import spaces
 from botorch_risk.core.declarations import read_space
 from botorch_risk.core.errors import InputError
 from botorch_risk.rl import ALGORITHMS, SB3Trainer, search_space
+from test.rl.conftest import CONTINUOUS
 
 RATE = RangeParameterConfig("learning_rate", (0.1, 0.2), "float")
 VALUE_WEIGHT = RangeParameterConfig("vf_coef", (0.1, 0.2), "float")
@@ -21,7 +22,7 @@ def domains(configs):
 
 @pytest.mark.parametrize("algo", ALGORITHMS)
 def test_ax_and_sb3_take_the_default_space_without_a_warning(toy, algo):
-    actions = spaces.Box(-1, 1) if algo in ("sac", "td3") else None
+    actions = spaces.Box(-1, 1) if algo in CONTINUOUS else None
     trainer = SB3Trainer(algo, toy(actions=actions), 10_000, episodes=1)
     configs = search_space(algo.upper())
     with warnings.catch_warnings():
@@ -119,3 +120,17 @@ def test_the_default_space_holds_sb3s_defaults(algo, n_envs):
     assert space.parameters.keys() - defaults.keys() == (
         {"net_width"} if algo == "td3" else set()
     )
+
+
+def test_the_space_is_widened_to_hold_the_trainers_own_defaults():
+    own = {"learning_rate": 0.05, "gamma": 0.8, "n_epochs": 20, "n_steps": 16}
+    trainer = SB3Trainer("ppo", "CartPole-v1", 8192, n_envs=8, defaults=own)
+    space, defaults = read_space(trainer.search_space()), trainer.defaults()
+    assert defaults.items() >= own.items()
+    assert all(space.parameters[name].holds(value) for name, value in defaults.items())
+
+
+def test_train_freq_is_not_searched_beside_many_gradient_steps():
+    own = {"train_freq": 256, "gradient_steps": 128, "buffer_size": 99}
+    trainer = SB3Trainer("dqn", "CartPole-v1", 8192, defaults=own)
+    assert "train_freq" not in domains(trainer.search_space())

@@ -5,12 +5,13 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import torch
+from gymnasium.wrappers import TimeLimit
 from stable_baselines3.common.utils import LinearSchedule
+from stable_baselines3.common.vec_env import VecCheckNan
 
 
 @pytest.fixture(autouse=True)
-def one_thread_and_no_litter(tmp_path, monkeypatch):
-    monkeypatch.setenv("SB3_LOGDIR", str(tmp_path))
+def one_thread():
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     yield
@@ -34,6 +35,17 @@ def execute(source, **names):
         ("dqn", "CartPole-v1", {"train_freq": (1, "episode")}, {"n_steps": 3}),
         ("sac", "Pendulum-v1", {"n_envs": 2}, {"ent_coef": "auto_0.1"}),
         ("td3", "Pendulum-v1", {}, {"action_noise_std": 0.3}),
+        (
+            "ppo",
+            "Pendulum-v1",
+            {
+                "env_kwargs": {"g": 2.0},
+                "wrappers": functools.partial(TimeLimit, max_episode_steps=9),
+                "vec_wrappers": VecCheckNan,
+                "n_envs": 2,
+            },
+            {"normalize": True, "frame_stack": 2, "learning_rate_schedule": "linear"},
+        ),
     ],
 )
 def test_the_snippet_trains_the_same_weights(

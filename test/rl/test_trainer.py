@@ -1,4 +1,5 @@
 import functools
+import gc
 import math
 import pickle
 import random
@@ -6,6 +7,7 @@ import runpy
 import subprocess
 import sys
 import tempfile
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
@@ -13,10 +15,12 @@ import numpy as np
 import pytest
 import torch
 from gymnasium import spaces
+from stable_baselines3.common.callbacks import BaseCallback, EveryNTimesteps
 from stable_baselines3.common.noise import OrnsteinUhlenbeckActionNoise
 from stable_baselines3.common.utils import LinearSchedule
 
 import botorch_risk.rl
+from botorch_risk import tune
 from botorch_risk.core.errors import InputError
 from botorch_risk.rl import ALGORITHMS, SB3Trainer
 
@@ -232,7 +236,7 @@ def test_an_image_buffer_holds_only_the_run(toy, built):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"algo": "ddpg"}, "Unknown algorithm"),
+        ({"algo": "dreamer"}, "Unknown algorithm"),
         ({"env": "CartPol-v1"}, "Cannot make the environment"),
         ({"env": 3}, "gymnasium id or a function"),
         ({"env": lambda: "CartPole-v1"}, "must return a single"),
@@ -256,6 +260,21 @@ def test_an_image_buffer_holds_only_the_run(toy, built):
         ({"gamma": 0.9, "fixed": {"gamma": 0.8}}, "both"),
         ({"net_width": 8, "policy_kwargs": {"net_arch": [4]}}, "not both"),
         ({"policy_kwargs": {"depth": 2}}, "depth"),
+        ({"net_depth": 0}, "net_depth must be at least 1"),
+        ({"activation_fn": "rleu"}, "one of tanh, relu"),
+        ({"learning_rate_schedule": "cosine"}, "one of constant, linear"),
+        ({"clip_range_vf_schedule": "linear"}, "linear schedule, clip_range_vf"),
+        ({"normalize": {"norm_ob": False}}, "norm_obs"),
+        ({"fixed": {"n_envs": 2}}, "argument of the trainer"),
+        ({"env_kwargs": {"gravity": 3}}, "gravity"),
+        ({"env_kwargs": "g=3"}, "env_kwargs must be a dict"),
+        ({"wrappers": lambda env: None}, "returned None"),
+        ({"callback": lambda: 3}, "BaseCallback"),
+        ({"imports": "no_such_module"}, "Cannot import no_such_module"),
+        ({"env": ["CartPole-v1"] * 2}, "different gymnasium ids"),
+        ({"env": []}, "different gymnasium ids"),
+        ({"algo": "dqn", "env": ["CartPole-v1", "Pendulum-v1"]}, "on 'Pendulum-v1'"),
+        ({"algo": "maskableppo"}, "action_masks"),
     ],
 )
 def test_bad_input_is_refused_at_construction(changes, message):
@@ -319,3 +338,124 @@ def test_a_space_of_plain_data_is_taken_and_checked():
     trainer.check(space)
     with pytest.raises(InputError, match="gama"):
         trainer.check({"gama": {"range": [0.9, 1.0]}})
+
+
+class Watcher(BaseCallback):
+    """Notes what it sees in a list that its copies share, and may end the training."""
+
+    def __init__(self, note, last=math.inf):
+        super().__init__()
+        self.note, self.last = note, last
+
+    def _on_step(self):
+        return self.num_timesteps < self.last
+
+    def _on_training_end(self):
+        self.note(self)
+
+
+@pytest.mark.parametrize("steps", [64, 70])
+def test_each_run_gets_callbacks_of_its_own_and_ends_them(small, steps):
+    calls = []
+
+    def note(callback):
+        calls.append(callback.n_calls)
+
+    trainer = small(steps=steps, callback=[Watcher(note), lambda: Watcher(note)])
+    trainer({}, 0), trainer({}, 1, steps=16)
+    assert calls == [steps, steps, 16, 16]
+
+
+def test_a_run_that_its_callback_ends_has_finished(small, tmp_path):
+    curve = small(callback=Watcher(id, last=21))({}, 0, folder=tmp_path)
+    assert curve.steps == (16, 21)
+    assert (tmp_path / "model.zip").exists()
+
+
+@pytest.mark.parametrize(("last", "points"), [(32, 2), (64, 4)])
+def test_should_stop_hears_each_point_and_ends_the_training(
+    small, tmp_path, last, points
+):
+    trainer, heard = small(), []
+
+    def should_stop(step, value):
+        heard.append((step, value))
+        return step == last
+
+    full = trainer({}, 0)
+    trainer.env.made.clear()
+    curve = trainer({}, 0, folder=tmp_path, should_stop=should_stop)
+    assert heard == list(zip(full.steps, full.values, strict=True))[:points]
+    assert curve.values == full.values[:points]
+    assert trainer.env.made[0].steps == last
+    assert (tmp_path / "model.zip").exists() == (last == 64)
+
+
+@pytest.mark.parametrize("steps", [16, None])
+def test_a_replay_buffer_is_freed_as_its_run_ends(small, steps):
+    buffers = []
+
+    def note(callback):
+        buffers.append(weakref.ref(callback.model.replay_buffer))
+
+    def callbacks():  # A parent and its child make a cycle that holds the model.
+        return EveryNTimesteps(8, Watcher(id))
+
+    trainer = small("dqn", callback=[Watcher(note), callbacks])
+    gc.disable()
+    try:
+        trainer({}, 0, steps)
+        assert [buffer() for buffer in buffers] == [None]
+    finally:
+        gc.enable()
+
+
+@pytest.mark.parametrize(("eval_envs", "more"), [(None, 1), (3, 3)])
+def test_only_the_environments_asked_for_are_opened(small, eval_envs, more):
+    trainer = small(n_envs=4, episodes=5, eval_envs=eval_envs)
+    assert len(trainer.env.made) == 2
+    trainer({}, 0)
+    assert len(trainer.env.made) == 2 + 4 + more
+
+
+def test_each_task_trains_on_its_own_environment(small, toy):
+    envs = {"low": toy(reward=lambda env: 1.0), "high": toy(reward=lambda env: 7.0)}
+    trainer = small(env=envs, steps=16, evaluations=1)
+    assert trainer.tasks == ("low", "high")
+    assert [trainer({}, 0, task=task).final for task in trainer.tasks] == [5, 35]
+    for task in (None, "other"):
+        with pytest.raises(InputError, match=r"made for \['low', 'high'\]"):
+            trainer({}, 0, task=task)
+
+
+def test_a_study_is_not_resumed_on_an_id_that_now_means_something_else(small, path):
+    def study(**registration):
+        gym.register("Mine-v0", "test.rl.conftest:Toy", **registration)
+        try:
+            trainer = small(env="Mine-v0", steps=16, evaluations=1)
+        finally:
+            del gym.registry["Mine-v0"]
+        space = {"gamma": {"range": [0.9, 1.0]}}
+        return tune(trainer, space, 1, storage=path, progress=False)
+
+    assert study().runs.equals(study().runs)
+    with pytest.raises(InputError, match=r"another study(.|\n)*length=3"):
+        study(kwargs={"length": 3})
+    with pytest.raises(InputError, match="another study"):
+        study(max_episode_steps=3)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"normalize": True},
+        {"defaults": {"gamma": 0.5}},
+        {"env_kwargs": {"sutton_barto_reward": True}},
+        {"wrappers": gym.wrappers.TimeAwareObservation},
+        {"callback": Watcher(id)},
+    ],
+)
+def test_the_identity_holds_whatever_changes_the_outcomes(small, change):
+    assert small(env="CartPole-v1", **change).identity != (
+        small(env="CartPole-v1").identity
+    )
