@@ -42,6 +42,7 @@ from botorch_risk.rl._search_space import (
     default_values,
 )
 from botorch_risk.rl._snippet import write_snippet
+from botorch_risk.rl._zoo import read_entry, write_entries
 
 _SB3_BUFFER_SIZE = 1_000_000
 _TOY_COPIES = 10
@@ -156,6 +157,61 @@ class SB3Trainer:
             new_callbacks(self.callback)
             self._network, *_ = [self._try(source) for source in self._sources.values()]
         self.policy = self._policy_on(next(iter(self._sources.values())))
+
+    @classmethod
+    def from_zoo(
+        cls,
+        path: str | os.PathLike[str],
+        algo: str | type[BaseAlgorithm],
+        env: str | Sequence[str],
+        steps: int | None = None,
+        *,
+        imports: str | Sequence[str] = (),
+        **options: Any,
+    ) -> SB3Trainer:
+        """A trainer with the settings of an entry in an RL Zoo YAML file.
+
+        The entry's parameters become the trainer's `defaults`, so they are the
+        baseline, and hold wherever the search does not vary them. Nothing in the file
+        is evaluated.
+
+        Args:
+            path: The file.
+            algo: The algorithm that it is for.
+            env: A gymnasium id, which picks the entry as it does in the Zoo. Of
+                several, the first picks it.
+            steps: By default the entry's `n_timesteps`, as a multiple of `n_envs`.
+            imports: Modules to import, and whose classes the entry may name.
+            **options: Other arguments of the trainer. They replace the entry's.
+        """
+        first = next(iter(by_task(env).values()))
+        if not isinstance(first, str):
+            raise InputError(f"A Zoo entry is found by a gymnasium id, not {first!r}.")
+        imports = import_modules(imports)
+        entry = read_entry(path, algo, first, imports)
+        entry["defaults"] = layered(entry["defaults"], options.pop("defaults", {}))
+        entry |= options
+        if (length := entry.pop("steps", None)) is None and steps is None:
+            raise InputError(f"The entry in {path} has no n_timesteps, so give steps.")
+        if steps is None:
+            steps = length - length % check_integer("n_envs", entry["n_envs"])
+        return cls(algo, env, steps, imports=imports, **entry)
+
+    def to_zoo(self, parameters: Mapping[str, Any]) -> str:
+        """YAML from which RL Zoo trains this configuration, on each environment.
+
+        Raises:
+            InputError: If it has a part that the Zoo cannot name, such as a lambda.
+        """
+        names = ("steps", "n_envs", "env_kwargs", "vec_wrappers", "callback")
+        entries = [
+            {name: getattr(self, name) for name in names}
+            | {"env": source.given, "wrappers": source.all_wrappers}
+            | {"policy": self._policy_on(source)}
+            | {"values": self._values(parameters, source)}
+            for source in self._sources.values()
+        ]
+        return write_entries(entries, self._parameters)
 
     @property
     def task(self) -> str:
