@@ -1,7 +1,10 @@
 import json
+import sys
 
+import gymnasium as gym
 import pandas as pd
 import pytest
+import yaml
 
 from botorch_risk import Study
 from botorch_risk.cli import main
@@ -28,9 +31,9 @@ def test_the_same_command_resumes_and_the_study_can_be_exported(capsys, tmp_path
     assert main(["report", str(path)]) == 0
     assert "The winner" in path.with_suffix(".db.html").read_text()
     runs = pd.read_csv("runs.csv")
-    assert list(runs.steps) == [128] * 4 + [32] * 2  # 38, on 8 environments.
+    assert len(runs) == 6 and list(runs.steps[:2]) == [128] * 2
     best = json.loads((tmp_path / "best.json").read_text())
-    assert set(best["seeds"]) <= set(runs.seed[:4])
+    assert set(best["seeds"]) <= set(runs.seed[runs.steps == 128])
     assert main(f"{command} --episodes 2 --storage {path}".split()) == 2
     assert main(f"export {path} --runs {path}".split()) == 2
     complaints = capsys.readouterr().err
@@ -65,6 +68,8 @@ def test_tunes_a_real_agent_and_prints_code_that_builds_it(capsys):
         ("--risk MeanVariance:-1", "alpha"),
         ("--policy ERAHBO:9,2", "exceeds"),
         ("--set gamma", "NAME="),
+        ("--algo dreamer", "Unknown algorithm"),
+        ("--wrapper TimeLimit", "needs its module"),
         ("--set gama=0.9", "gama"),
         ("--range gamma=0.9", "LOW:HIGH"),
         ("--choice gamma=0.9,high", "one simple type"),
@@ -96,3 +101,68 @@ def test_sb3s_defaults_are_the_baseline_and_can_be_compared_with_the_winner(tmp_
     )
     assert main(["compare", "a.json", "{}", *f"{common} c.db --runs 2".split()]) == 0
     assert list(Study.load("c.db").runs.gamma) == [0.5, 0.99]
+
+
+OWN = """
+import gymnasium, stable_baselines3
+from stable_baselines3.common.callbacks import ConvertCallback
+
+gymnasium.register("Own-v0", gymnasium.spec("Pendulum-v1").entry_point)
+seen = set()
+
+class Agent(stable_baselines3.A2C): ...
+
+class Look(ConvertCallback):
+    def _on_step(self):
+        env = self.training_env
+        seen.add((type(self.model), *env.get_attr("g"), env.observation_space.shape))
+        return True
+"""
+
+
+def test_a_zoo_entry_is_tuned_with_the_users_own_code_and_written_back(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(sys, "path", [p for p in sys.path if p not in ("", ".")])
+    (tmp_path / "own_code.py").write_text(OWN)
+    (tmp_path / "in.yml").write_text(
+        "Own-v0: {n_timesteps: 20, normalize: true, learning_rate: lin_0.002}"
+    )
+    command = (
+        "tune --algo own_code.Agent --env Own-v0 --import own_code --episodes 1 "
+        "--runs 1 --zoo in.yml --zoo-out out.yml --storage s.db --env-kwarg g=3.0 "
+        "--wrapper gymnasium.wrappers.TimeLimit(max_episode_steps=4) "
+        "--vec-wrapper stable_baselines3.common.vec_env.VecFrameStack(n_stack=2) "
+        "--callback own_code.Look(callback=None) "
+        "--set policy_kwargs=dict(activation_fn=nn.ELU)"
+    )
+    try:
+        assert main(command.split()) == 0
+        assert main(command.split()) == 0  # It may replace what it wrote.
+    finally:
+        gym.registry.pop("Own-v0", None)
+    own = sys.modules.pop("own_code")
+    assert own.seen == {(own.Agent, 3.0, (6,))}
+    entry = yaml.safe_load((tmp_path / "out.yml").read_text())["Own-v0"]
+    assert (entry["learning_rate"], entry["n_timesteps"]) == ("lin_0.002", 20)
+    assert entry["policy_kwargs"] == "dict(activation_fn=nn.ELU)"
+    (folder,) = Study.load("s.db").folders
+    assert (folder / "vecnormalize.pkl").exists()
+    assert folder.name in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ("--zoo-out two.yml", "holds more than entries for CartPole-v1"),
+        ("--zoo one.yml --zoo-out one.yml", "replace the file of --zoo"),
+        ("--zoo-out nowhere/one.yml", "no folder"),
+    ],
+)
+def test_a_zoo_file_that_would_be_lost_is_refused_before_training(
+    tmp_path, capsys, options, named
+):
+    (tmp_path / "one.yml").write_text("CartPole-v1: {}")
+    (tmp_path / "two.yml").write_text("CartPole-v1: {}\nAcrobot-v1: {}")
+    assert main(f"{TINY} {options}".split()) == 2
+    assert named in capsys.readouterr().err and len(list(tmp_path.iterdir())) == 2

@@ -13,7 +13,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         type=values.configuration,
         nargs="+",
         metavar="CONFIGURATION",
-        help="JSON, its file, or an exported winner; {} is SB3's defaults",
+        help="JSON, its file, or an exported winner; {} is the defaults",
     )
     agent.add_options(parser)
 

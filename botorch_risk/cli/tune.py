@@ -28,10 +28,10 @@ def add_options(parser: argparse.ArgumentParser) -> None:
             metavar=form,
             help=purpose,
         )
-    add("--drop", action="append", default=[], metavar="NAME", help="use SB3's default")
+    add("--drop", action="append", default=[], metavar="NAME", help="keep its default")
     configuration = {"type": values.configuration, "metavar": "JSON"}
     baseline = parser.add_mutually_exclusive_group().add_argument
-    baseline("--baseline", **configuration, help="what you have now (SB3's defaults)")  # type: ignore[arg-type]
+    baseline("--baseline", **configuration, help="what you have now (the defaults)")  # type: ignore[arg-type]
     baseline("--no-baseline", action="store_true", help="compare with nothing")
     add("--start", **configuration, action="append", default=[], help="try this first")  # type: ignore[arg-type]
 
