@@ -73,19 +73,28 @@ def test_a_hopeless_run_is_asked_to_end_and_its_children_go():
     assert Path("asked").exists() and not living()
 
 
-def test_no_child_outlives_a_killed_driver():
-    script = shell(f"{FAMILY}sleep 600")
-    driver = get_context("fork").Process(target=script, args=({}, 0))
-    driver.start()
-    until(Path("pids").exists)
-    until(lambda: len(living()) == 4 and has_guard(driver.pid))
-    os.kill(driver.pid, signal.SIGKILL)
-    driver.join()
+def test_no_child_outlives_a_killed_driver_though_its_first_guard_has_died():
+    def die(step, value):
+        if not os.fork():  # A fork holds the guard's pipe open.
+            try:
+                until(Path("checked").exists)
+            finally:
+                os._exit(0)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    def drive():
+        shell("echo m=1")({}, 0)
+        (guard,) = psutil.Process().children()
+        guard.kill()
+        until(lambda: guard.status() == "zombie")
+        script = shell(f"{FAMILY}echo step=1 m=1; echo step=2 m=1; sleep 600")
+        script({}, 0, should_stop=die)
+
+    (driver := get_context("fork").Process(target=drive)).start()
+    until(lambda: driver.exitcode is not None)
     until(lambda: not living())
-
-
-def has_guard(pid):
-    return any("guard.py" in str(p.cmdline()) for p in psutil.Process(pid).children())
+    Path("checked").touch()
+    assert driver.exitcode == -signal.SIGKILL
 
 
 def test_a_worker_passes_on_its_share_and_a_timeout_ends_the_script(monkeypatch):

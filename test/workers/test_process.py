@@ -1,6 +1,7 @@
 import builtins
 import ctypes
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -50,7 +51,7 @@ def test_a_worker_stays_until_it_dies_and_its_prints_arrive(capfd, monkeypatch):
         assert capfd.readouterr().out == "from Python\nfrom C\n"
         assert run(runner, lambda: 2.0).value == 2
     left = set(psutil.Process().children()) - before
-    assert all("resource_tracker" in str(process.cmdline()) for process in left)
+    assert all(re.search("resource_tracker|guard.py", str(p.cmdline())) for p in left)
 
 
 def test_prints_on_an_executor_are_written_out_with_each_run(capfd):
