@@ -60,7 +60,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from botorch_risk.core.curves import SECONDS, VALUE
-    from botorch_risk.core.declarations import as_data
+    from botorch_risk.core.declarations import as_data, read_parameters
     from botorch_risk.core.formulas import read_constraints
     from botorch_risk.scripts import Script
     from botorch_risk.study import tune
@@ -96,12 +96,17 @@ def run(arguments: argparse.Namespace) -> int:
         callback=partial(_show_first_failure, []),
         **({"tasks": arguments.task} if arguments.task else {}),
     )
+    # `[0, 1]` is easily typed where `[0.0, 1.0]` is meant.
+    names = [
+        p.name + " (integers)" * getattr(p, "integer", False)
+        for p in read_parameters(space)
+    ]
     return options.carry_out(
         search,
         arguments,
         script,
         space,
-        heading=f"Tuning {', '.join(space)} of {script.task}",
+        heading=f"Tuning {script.task}: {', '.join(names)}",
         name=Path(script.task).stem,
         # Not the script's code, whose change is to be noticed and not to start afresh.
         definition=(arguments.script, arguments.metric, arguments.task),

@@ -94,6 +94,10 @@ def _from_file(path: str | os.PathLike[str]) -> dict[str, Any]:
             f"{path} holds no search space. Give each parameter a line such as "
             "`x: {range: [0.0, 1.0]}`."
         )
+    for name, entry in data.items():
+        for key, value in entry.items() if isinstance(entry, dict) else ():
+            if value is None:
+                raise InputError(f"In {path}, {name!r} has no value for {key!r}.")
     return _plain(data)
 
 
@@ -197,9 +201,10 @@ def _parameter(name: str, entry: Any, names: Collection[str]) -> Parameter:
 
 
 def _as_number(value: Any) -> Any:
-    """YAML reads `1e-5` as text."""
-    with suppress(ValueError):
-        return float(value) if isinstance(value, str) else value
+    """PyYAML reads `1e-5` as text."""
+    for kind in (int, float) if isinstance(value, str) else ():
+        with suppress(ValueError):
+            return kind(value)
     return value
 
 

@@ -116,6 +116,11 @@ def test_a_bad_declaration_is_named(entry, named):
 def test_a_space_may_be_its_file(tmp_path):
     (path := tmp_path / "space.yaml").write_text("a: {choice: [1e-5, None]}")
     assert read_space(path).parameters["a"].values == (1e-5, None)
+    path.write_text("a: {range: ['1', '4']}")
+    assert read_space(path).parameters["a"].integer
+    path.write_text("a: {range: [1e-5, 1], log: }")
+    with pytest.raises(InputError, match="'a' has no value for 'log'"):
+        read_space(path)
     path.write_text("- a")
     with pytest.raises(InputError, match="holds no search space"):
         read_space(str(path))

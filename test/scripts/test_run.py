@@ -26,6 +26,7 @@ def test_a_loss_is_minimised_under_a_limit_and_the_study_resumes(capsys):
     assert run(f"{options} --runs 2") == run(f"{options} --runs 4") == 0
     printed, said = capsys.readouterr()
     assert "which holds 2 runs" in said and "train.sh: loss, lower is better" in printed
+    assert "Tuning train.sh: width (integers), lr.\n" in said
     assert "Metrics   size 50" in printed and "\nsh train.sh 5 0.00001 0\n" in printed
     assert main(["export", "s.db", "--runs", "r.csv"]) == main(["report", "s.db"]) == 0
     runs = pd.read_csv("r.csv")
@@ -52,7 +53,7 @@ def test_the_first_failure_is_shown_at_once_and_only_with_its_log(capsys):
     [
         ("", "no-such-program {width} {lr}", "cannot start"),
         ("", "sh train.sh {width}", "'lr' would not reach"),
-        ("--space train.sh", "sh train.sh", "train.sh"),
+        ("--space train.sh", "sh train.sh", "search space, 'echo loss'"),
         ("--space absent.yaml", "sh train.sh", "No such file"),
         ("--limit size", "sh train.sh {width} {lr}", "needs one of <="),
         ("", "sh train.sh {width} {lr} {steps}", "--steps"),
