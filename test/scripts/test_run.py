@@ -64,3 +64,12 @@ def test_the_first_failure_is_shown_at_once_and_only_with_its_log(capsys):
 def test_bad_input_is_named_and_leaves_nothing(options, command, named, capsys):
     assert run(options, command) == 2 and named in capsys.readouterr().err
     assert not list(Path().glob("s.db*"))
+
+
+def test_each_run_is_given_its_task():
+    Path("train.sh").write_text("echo loss=$(($1 + 100 * $2))")
+    command = "sh train.sh {width} {task} {lr} {seed}"
+    assert run("--runs 4 --task 1 --task 2", command) == 0
+    runs = Study.load("s.db").optimizer.log.runs
+    assert {r.task for r in runs} == {"1", "2"}
+    assert all(r.value == r.parameters["width"] + 100 * int(r.task) for r in runs)

@@ -6,7 +6,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from botorch_risk import Curve, InputError, Script, ScriptError, compare, tune
+from botorch_risk import Curve, InputError, RunSpec, Script, ScriptError, compare, tune
 from botorch_risk.core.errors import SetupError
 from botorch_risk.workers import make_runner, wanted_by
 from test.scripts.support import living, shell
@@ -155,3 +155,14 @@ def test_the_identity_follows_code_and_settings_but_not_comments_or_outputs():
 def test_bad_options_are_refused(options):
     with pytest.raises(InputError):
         shell("", **options)
+
+
+def test_a_study_stops_a_script_that_its_rule_finds_hopeless(monkeypatch):
+    monkeypatch.setattr(RunSpec, "should_stop", lambda spec, step, value: value < 0.5)
+    code = """echo step=1 m=$2; echo step=2 m=$2
+        case $2 in 0.1) sleep 600;; esac; echo step=$3 m=$2 size=1"""
+    script = shell(code, "{x}", "{steps}", side_metrics=["size"])
+    options = {"max_steps": 10, "outcome_constraints": ["size <= 1"], "folder": "f"}
+    study = tune(script, SPACE, 2, start=[{"x": 0.9}, {"x": 0.1}], **options)
+    assert list(study.runs.status) == ["completed", "early_stopped"]
+    assert list(study.runs.steps) == [10, 1]
