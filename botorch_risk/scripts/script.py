@@ -39,7 +39,8 @@ class Script:
             POSIX shell would.
         metric: Its name as printed, or its TensorBoard tag.
         side_metrics: More names to read, as for `outcome_constraints`.
-        steps: What `{steps}` is in a full run. `tune`'s `max_steps` can give it.
+        steps: What `{steps}` is in a full run. `tune`'s `max_steps` can give it, but
+            not to the winner's printed command.
         step_name: What the steps are called in printed lines, such as "epoch". By
             default the usual names are tried.
         window: How many of the metric's last values are averaged.
