@@ -63,6 +63,21 @@ class RiskClient(Client):
                 node.check(private.parts_of(self)[0])
         super().set_generation_strategy(generation_strategy)
 
+    def run_trials(
+        self,
+        max_trials: int,
+        parallelism: int = 1,
+        tolerated_trial_failure_rate: float = 0.5,
+        initial_seconds_between_polls: int = 1,
+    ) -> None:
+        """As in Ax, but the client's early-stopping strategy takes effect."""
+        private.orchestrator_of(
+            self,
+            max_pending_trials=parallelism,
+            tolerated_trial_failure_rate=tolerated_trial_failure_rate,
+            init_seconds_between_polls=initial_seconds_between_polls,
+        ).run_n_trials(max_trials)
+
     def compute_analyses(
         self, analyses: Sequence[Analysis] | None = None, display: bool = True
     ) -> list[AnalysisCardBase]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from ax.adapter.base import Adapter
 from ax.api.client import Client
+from ax.api.utils.storage import db_settings_from_storage_config
 from ax.core.base_trial import BaseTrial
 from ax.core.data import Data, DataRow
 from ax.core.experiment import Experiment
@@ -18,6 +19,7 @@ from ax.generation_strategy.external_generation_node import ExternalGenerationNo
 from ax.generation_strategy.generation_node import GenerationNode
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.global_stopping.strategies.base import BaseGlobalStoppingStrategy
+from ax.orchestration.orchestrator import Orchestrator, OrchestratorOptions
 
 
 def parts_of(client: Any) -> tuple[Experiment | None, GenerationStrategy | None]:
@@ -39,6 +41,17 @@ def set_strategy(client: Any, strategy: GenerationStrategy) -> None:
 
 def snapshot(client: Client) -> dict[str, Any]:
     return client._to_json_snapshot()
+
+
+def orchestrator_of(client: Client, **options: Any) -> Orchestrator:
+    """That of `run_trials`, with the early-stopping strategy that Ax leaves out."""
+    storage, stopping = client._storage_config, client._maybe_early_stopping_strategy
+    return Orchestrator(
+        client._experiment,
+        client._generation_strategy_or_choose(),
+        OrchestratorOptions(early_stopping_strategy=stopping, **options),
+        storage and db_settings_from_storage_config(storage),
+    )
 
 
 def nodes_of(strategy: GenerationStrategy) -> list[GenerationNode]:

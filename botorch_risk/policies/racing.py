@@ -80,23 +80,24 @@ class Racing(Policy):
         return Evidence(problem, log, fits, cost_model=self.cost_model, estimates=True)
 
     def choose(self, situation: Situation) -> Choice:
-        if choice := self._initial_design(situation):
-            return choice
+        choice = self._initial_design(situation) or self._race(situation)
+        return self._shortened(situation, choice)
+
+    def _race(self, situation: Situation) -> Choice:
         if (leader := self._leader(situation)) is None:
             return self._challenger(situation, None)
-        choice = (
+        return (
             self._last_run(situation, leader)
             or self._bad_luck(situation)
             or self._leaders_due(situation, leader)
             or self._optimum(situation, leader)
             or self._challenger(situation, leader)
         )
-        return self._shortened(situation, choice, leader)
 
     def stop_rule(self, situation: Situation, row: int, task: Any) -> StopRule | None:
-        if _is_audited(row) or (leader := self._leader(situation)) is None:
+        if not (_may_be_cut(row) and (leader := self._leaders_runs(situation))):
             return None
-        return situation.evidence.endings.rule(task, _runs_of(situation, leader))
+        return situation.evidence.endings.rule(task, leader)
 
     def merit(self, evidence: Evidence, risk: RiskMeasure) -> Tensor:
         return merit_of(evidence, risk)
@@ -163,30 +164,31 @@ class Racing(Policy):
         )
         return Choice(x, "related") if value > -math.inf else None
 
-    def _shortened(self, situation: Situation, choice: Choice, leader: int) -> Choice:
+    def _shortened(self, situation: Situation, choice: Choice) -> Choice:
         """A new configuration's run, with a rule to stop by or else perhaps short.
 
         A short run is trained again if it is not hopeless. So it pays only where it
         rules out more configurations than its share of the length.
         """
         evidence, log = situation.evidence, situation.log
-        problem = evidence.problem
-        if (
-            problem.max_steps is None
-            or problem.stop_early is False
-            or choice.reason not in ("new", "optimum")
-            or _is_audited(len(log.X))
-        ):
+        problem, row = evidence.problem, len(log.X)
+        saving = problem.max_steps is not None and problem.stop_early is not False
+        if not (saving and _may_be_cut(row) and log.find(choice.x) is None):
             return choice
         task = situation.task_for(choice.x)
         if problem.stop_early:
-            return replace(choice, rule=self.stop_rule(situation, len(log.X), task))
-        steps, runs = (
-            max(1, round(self.screen * problem.max_steps)),
-            _runs_of(situation, leader),
-        )
-        helps = evidence.endings.hopeless_share(steps, task, runs) > self.screen
-        return replace(choice, steps=steps) if helps else choice
+            return replace(choice, rule=self.stop_rule(situation, row, task))
+        steps = max(1, round(self.screen * problem.full_length))
+        leader = self._leaders_runs(situation)
+        share = evidence.endings.hopeless_share(steps, task, leader) if leader else 0
+        return replace(choice, steps=steps) if share > self.screen else choice
+
+    def _leaders_runs(self, situation: Situation) -> list[Run]:
+        """Its full runs. While there are none to beat, no run is hopeless."""
+        evidence = situation.evidence
+        if not evidence.informative or (leader := self._leader(situation)) is None:
+            return []
+        return situation.log.results[int(evidence.visited[leader])]
 
     def _leader(self, situation: Situation) -> int | None:
         """Its position among the visited; None if none of them could be recommended."""
@@ -296,13 +298,9 @@ class Racing(Policy):
         )
 
 
-def _is_audited(configuration: int) -> bool:
-    """Whether the first run of the configuration in that row must train in full."""
-    return configuration % AUDIT_PERIOD == 0
-
-
-def _runs_of(situation: Situation, position: int) -> list[Run]:
-    return situation.log.results[int(situation.evidence.visited[position])]
+def _may_be_cut(row: int) -> bool:
+    """Whether the first run of the log's configuration `row` need not train in full."""
+    return row % AUDIT_PERIOD > 0
 
 
 def _training(evidence: Evidence) -> float:

@@ -151,7 +151,7 @@ class Learner:
         except InputError as error:
             return Attempt(seconds, error=str(error), malformed=True)
         cause = DIVERGED if math.isnan(value) else None
-        if follower.stopped and curve is None and cause is None:
+        if follower.heard and curve is None and cause is None:
             curve = follower.curve(value)
         ended_early = short_length(curve.steps[-1] if curve else None, spec.steps)
         stopped = follower.stopped and ended_early is not None

@@ -77,6 +77,11 @@ class Follower:
         return self.curve(math.nan)
 
     @property
+    def heard(self) -> bool:
+        """Whether the run has given a point."""
+        return bool(self._points)
+
+    @property
     def _last(self) -> float:
         return self._points[-1][0] if self._points else -math.inf
 

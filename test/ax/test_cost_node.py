@@ -105,7 +105,7 @@ def test_partial_trials_are_short_runs_and_never_final():
 
 
 def test_the_plain_node_does_not_take_short_runs_for_final():
-    asked = drive(client := plugged(), 12)
+    asked = drive(client := plugged(policy=BOIL()), 4)
     AdaptiveReplicationNode().plug_into(client)
     with pytest.warns(UnusedTrialWarning, match="short run"):
         best = recommend(client)

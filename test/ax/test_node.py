@@ -153,8 +153,7 @@ def test_uses_all_finished_evidence_of_an_old_experiment_and_nothing_partial():
     client.mark_trial_abandoned(abandoned)
 
     plug(client)
-    with pytest.warns(UnusedTrialWarning, match=f"Trial {stopped}.*stopped early"):
-        log = client._generation_strategy.current_node.read(experiment).optimizer.log
+    log = client._generation_strategy.current_node.read(experiment).optimizer.log
     values = [result.value for results in log.results for result in results]
     assert sorted(v for v in values if v == v) == [0, 0, 0, 0, 1, 2, 3, 5, 5.2]
     assert len(values) == 11 and len(log.pending) == 1

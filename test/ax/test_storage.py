@@ -95,7 +95,7 @@ def test_a_failed_save_leaves_the_earlier_file(tmp_path):
 
 def test_a_later_format_is_refused(tmp_path):
     plug(new_client()).save_to_json_file(path := tmp_path / "study.json")
-    path.write_text(path.read_text().replace('"version": 1', '"version": 99'))
+    path.write_text(path.read_text().replace('"version": 2', '"version": 99'))
     with pytest.raises(UnsupportedError, match="Upgrade"):
         Client.load_from_json_file(path)
 

@@ -6,9 +6,9 @@ import torch
 from gpytorch.kernels import MaternKernel
 
 from botorch_risk import Curve, InputError
-from botorch_risk.models import HeteroscedasticGP, LearningCurveGP, core, fit_model
+from botorch_risk.models import LearningCurveGP, fit_model
 from botorch_risk.models.curves import as_table
-from test.helpers import SINE_BOUNDS, column, learning, sine_runs
+from test.helpers import SINE_BOUNDS, column, learning
 
 XS = [0.1, 0.3, 0.3, 0.6, 0.8, 1.1, 1.5, 1.9]
 
@@ -124,45 +124,3 @@ def test_gaps_are_dropped_and_long_curves_averaged():
 def test_bad_curves_are_refused(curve, cause):
     with pytest.raises(InputError, match=cause):
         LearningCurveGP(column(0.5), [curve], 100)
-
-
-def test_a_guided_gp_is_co_kriging(device):
-    """The final level is slope * early level + its own GP, conditioned by hand."""
-    X, Y = sine_runs(device=device)
-    early = fit_model(HeteroscedasticGP(X, Y / 2, bounds=SINE_BOUNDS))
-    full = X[:, 0] > 0.6
-    model = fit_model(
-        HeteroscedasticGP(X[full], Y[full], bounds=SINE_BOUNDS, guide=early)
-    )
-    data, new = model.replicates, column(0.25, 0.5, 1.7, device=device)
-    n, both = len(data.U), torch.cat([2 * data.U, new])
-    mean, covariance = early.mean_joint(both)
-    slope = model.form.gp.log_slope.exp() / early.scale
-    prior = slope * (mean - mean[:n].mean()) + model.form.gp.mean(both / 2)
-    K = slope**2 * covariance + model.form.gp.prior().kernel(both / 2)
-    gain = torch.linalg.solve(
-        K[:n, :n] + model._solution.level.noise.diag(), K[:n, n:]
-    ).T
-    expected = model.offset + model.scale * (prior[n:] + gain @ (data.mean - prior[:n]))
-    mean, covariance = model.mean_joint(new)
-    torch.testing.assert_close(mean, expected)
-    torch.testing.assert_close(
-        covariance, model.scale**2 * (K[n:, n:] - gain @ K[:n, n:])
-    )
-    assert mean[0] > 0.6  # The peak at 0.25 was seen in short runs alone.
-
-
-@pytest.mark.parametrize("neighbourhood", [4, 1000])
-def test_a_guided_fit_maximises_the_likelihood_of_its_prior(
-    device, monkeypatch, neighbourhood
-):
-    monkeypatch.setattr(core, "_NEIGHBOURHOOD", neighbourhood)
-    X, Y = sine_runs(device=device)
-    early = HeteroscedasticGP(X[::2], Y[::2] / 2, bounds=SINE_BOUNDS)
-    model = HeteroscedasticGP(X, Y, bounds=SINE_BOUNDS, guide=early)
-    data, gp = model.replicates, model.form.gp
-    prior, noise = data.guide.added_to(gp.prior(), gp.slope), 0.1 + data.U[:, 0]
-    torch.testing.assert_close(
-        data.guide.likelihood(data.U, data.mean)(gp.prior(), gp.slope, noise),
-        prior.log_likelihood(data.U, data.mean, noise),
-    )

@@ -30,20 +30,27 @@ def new(policy=None, **keywords):
     )
 
 
-def test_racing_screens_and_replicates_the_quiet_peak(device):
+def test_racing_screens_where_early_values_tell(device):
+    def narrow(x, seed, steps):
+        curve = learning(0.25, seed, steps)
+        return replace(
+            curve, values=[v - 9 * abs(float(x) - 0.7) for v in curve.values]
+        )
+
     optimizer = new(device=device)
-    runs = drive_curves(optimizer, learning, 50)
+    runs = drive_curves(optimizer, narrow, 30)
     best = optimizer.recommend()
-    assert best.x.item() == pytest.approx(0.25, abs=0.1)
-    assert best.mean == pytest.approx(0.89, abs=0.2) and best.observed == 1
+    assert best.x.item() == pytest.approx(0.7, abs=0.1) and best.observed == 1
     assert {run.steps for run in runs} == {30, 100}
     assert all(run.replicate == 0 for run in runs if run.steps == 30)
-
-
-def test_a_short_run_that_stands_out_is_promoted():
-    optimizer = new(candidates=GRID[::4])
-    runs = drive_curves(optimizer, learning, 30)
     assert any(run.reason == "promoted" and run.replicate == 1 for run in runs)
+
+
+def test_no_run_is_short_where_early_values_say_nothing():
+    def blind(x, seed, steps):
+        return Curve([30, 100], [noise(seed + 1), sine(x, seed)])
+
+    assert {run.steps for run in drive_curves(new(), blind, 24)} == {100}
 
 
 def test_racing_finds_a_slow_starter_when_early_values_mislead():
@@ -179,13 +186,14 @@ def test_bad_input_is_refused(call, cause):
         call()
 
 
-def test_a_run_that_was_cut_off_is_short_and_is_not_asked_for_ever():
-    def times_out(x, seed, steps):
-        return learning(x, seed, min(steps, 20) if x < 0.5 else steps)
+def test_a_run_that_ends_by_itself_has_finished():
+    def until_solved(x, seed, steps):
+        return Curve([5, 10], [0.5, 0.9]) if x < 0.5 else Curve([50, 100], [0.1, 0.6])
 
     optimizer = new(candidates=column(0.25, 0.6, 0.7, 0.8, 0.9))
-    runs = drive_curves(optimizer, times_out, 25)
-    assert optimizer.recommend().x > 0.5 and sum(run.x < 0.5 for run in runs) <= 3
+    drive_curves(optimizer, until_solved, 8)
+    best = optimizer.recommend()
+    assert (best.x.item(), best.values[0], best.short_runs) == (0.25, 0.9, 0)
 
 
 def test_boil_does_not_recommend_a_good_start_that_always_diverges():
