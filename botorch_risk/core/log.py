@@ -19,7 +19,7 @@ from botorch_risk.core.runs import Run, short_length
 from botorch_risk.core.space import Space
 from botorch_risk.core.tensors import same_point
 
-# An exact GP takes cubic time and square memory in the configurations.
+# Only the default model approximates. The exact ones take cubic time and square memory.
 MAX_CONFIGURATIONS, MAX_RUNS = 5000, 200_000
 
 

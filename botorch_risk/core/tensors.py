@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -10,6 +10,10 @@ import torch
 from torch import Tensor
 
 from botorch_risk.core.errors import InputError
+
+# The entries of a strip of a matrix, which on a CPU stay in the cache. On a GPU, fewer
+# launches are better.
+_CPU_ENTRIES, _GPU_ENTRIES = 100_000, 2**25
 
 
 def as_double(name: str, value: Any, device: torch.device | str | None) -> Tensor:
@@ -53,6 +57,13 @@ def same_point(A: Tensor, B: Tensor, width: Tensor | float = 1.0) -> Tensor:
     return ((A - B).abs() <= rounding).all(-1)
 
 
+def strips(like: Tensor, width: int) -> Iterator[slice]:
+    """The rows of a tensor in even parts, for a matrix with so many columns."""
+    n, most = len(like), _CPU_ENTRIES if like.device.type == "cpu" else _GPU_ENTRIES
+    count = min(n * width // most + 1, max(n, 1))
+    return (slice(n * i // count, n * (i + 1) // count) for i in range(count))
+
+
 def find_rows(X: Tensor, rows: Tensor, bounds: Tensor | None = None) -> Tensor:
     """The position in `n x d` rows of each of `... x d` points, or -1.
 
@@ -62,7 +73,10 @@ def find_rows(X: Tensor, rows: Tensor, bounds: Tensor | None = None) -> Tensor:
         return torch.full(X.shape[:-1], -1, device=X.device)
     X, width = X.detach(), 1.0 if bounds is None else widths(bounds)
     U, V = (X, rows) if bounds is None else ((P - bounds[0]) / width for P in (X, rows))
-    nearest = (U @ V.T).sub_(V.square().sum(-1), alpha=0.5).max(-1).indices
+    flat, half = U.reshape(-1, U.shape[-1]), V.square().sum(-1) / 2
+    parts = (flat[part] for part in strips(flat, len(V)))
+    nearest = torch.cat([(P @ V.T).sub_(half).max(-1).indices for P in parts])
+    nearest = nearest.view(U.shape[:-1])
     return torch.where(same_point(X, rows[nearest], width), nearest, -1)
 
 

@@ -18,11 +18,13 @@ from torch import Tensor
 from torch.autograd import Function
 from torch.nn.functional import pad
 
+from botorch_risk.models.pairs import Embedded, pairwise, symmetric
 from botorch_risk.models.task_mix import tilted
 
-_BLOCK = 256
-# The most points whose joint likelihood a fit works out.
-_NEIGHBOURHOOD = 1000
+_BLOCK = 128
+# The most points whose joint likelihood a fit works out: of all, and else of a part.
+_WHOLE, _NEIGHBOURHOOD = 1000, 500
+_ROOT_5 = math.sqrt(5)
 
 
 class _Matern52(Function):
@@ -33,11 +35,13 @@ class _Matern52(Function):
 
     @staticmethod
     def forward(ctx: Any, squared: Tensor) -> Tensor:
-        s = squared.mul(5).clamp_min_(0).sqrt_()
-        decay = s.neg().exp_()
-        slope = s.add(1).mul_(decay)
+        # On some CPUs, rsqrt and exp2 take a third of the time of sqrt and exp.
+        squared = squared.clamp_min(torch.finfo(squared.dtype).tiny)
+        distance = squared.rsqrt().mul_(squared)
+        decay = distance.mul(-_ROOT_5 / math.log(2)).exp2_()
+        slope = torch.addcmul(decay, distance, decay, value=_ROOT_5, out=distance)
         ctx.save_for_backward(slope)
-        return torch.addcmul(slope, s.square_(), decay, value=1 / 3)
+        return torch.addcmul(slope, squared, decay, value=5 / 3, out=decay)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Tensor:
@@ -51,9 +55,13 @@ def matern52(squared: Tensor) -> Tensor:
 
 def squared_distances(A: Tensor, B: Tensor) -> Tensor:
     """The `... x a x b` squared distances of `... x a x d` and `... x b x d` points."""
-    squared = A @ B.mT
-    squared = squared.sub_(A.square().sum(-1, keepdim=True), alpha=0.5).mul_(-2)
+    squared = ((-2 * A) @ B.mT).add_(A.square().sum(-1, keepdim=True))
     return squared.add_(B.square().sum(-1)[..., None, :])
+
+
+def squared_lengths(rows: Tensor) -> Tensor:
+    """`rows.square().sum(-1)`, without a copy."""
+    return torch.linalg.vector_norm(rows, dim=-1).square()
 
 
 def with_noise(kernel: Tensor, noise: Tensor) -> Tensor:
@@ -61,20 +69,36 @@ def with_noise(kernel: Tensor, noise: Tensor) -> Tensor:
     return kernel.diagonal_scatter(kernel.diagonal() + noise)
 
 
+def cholesky(K: Tensor) -> Tensor:
+    """The factor of a symmetric matrix, whose transpose is in LAPACK's order."""
+    return psd_safe_cholesky(K.T)
+
+
+def whitened(L: Tensor, rows: Tensor) -> Tensor:
+    """`L^-1 v` for each row `v` of an `m x n` matrix."""
+    return torch.linalg.solve_triangular(L.T, rows, upper=True, left=False)
+
+
+def solved(L: Tensor, r: Tensor) -> Tensor:
+    """`K^-1 r` for a vector. `cholesky_solve` would copy `L`."""
+    half = whitened(L, r[None])
+    return torch.linalg.solve_triangular(L, half, upper=False, left=False)[0]
+
+
 class _LogDensity(Function):
     """`log N(r; 0, K)`, whose gradient in K is `(a a' - K^-1) / 2` for `a = K^-1 r`."""
 
     @staticmethod
     def forward(ctx: Any, K: Tensor, r: Tensor) -> Tensor:
-        L = psd_safe_cholesky(K)
-        a = torch.cholesky_solve(r[:, None], L)[:, 0]
+        L = cholesky(K)
+        a = solved(L, r)
         ctx.save_for_backward(L, a)
         return -(r @ a + len(r) * math.log(2 * math.pi)) / 2 - L.diagonal().log().sum()
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
         L, a = ctx.saved_tensors
-        inverse = torch.cholesky_inverse(L)
+        inverse = torch.cholesky_inverse(L).T
         return inverse.addr_(a, a, alpha=-1).mul_(-grad / 2), -grad * a
 
 
@@ -83,12 +107,16 @@ def log_density(K: Tensor, r: Tensor) -> Tensor:
     return _LogDensity.apply(K, r)
 
 
-def neighbourhoods(U: Tensor) -> list[Tensor]:
-    """The rows of `n x d` points, halved along the widest input until few remain."""
-    if len(U) <= _NEIGHBOURHOOD:
+def neighbourhoods(U: Tensor, most: int) -> list[Tensor]:
+    """The rows of `n x d` points; if over `most`, halved along their widest input."""
+    if len(U) <= most:
         return [torch.arange(len(U), device=U.device)]
     halves = U[:, U.var(0).argmax()].argsort(stable=True).chunk(2)
-    return [half[rows] for half in halves for rows in neighbourhoods(U[half])]
+    return [
+        half[rows]
+        for half in halves
+        for rows in neighbourhoods(U[half], _NEIGHBOURHOOD)
+    ]
 
 
 def pooled(
@@ -104,10 +132,6 @@ def pooled(
     mean = y.new_zeros(n).index_add(0, index, y / noise) / precision
     scatter = ((y - mean[index]).square() / noise + noise.log()).sum()
     return mean, 1 / precision, -(scatter + precision.log().sum()) / 2
-
-
-# Points as a kernel sees them, such as scaled inputs: each part is `... x features`.
-Embedded = tuple[Tensor, ...]
 
 
 @dataclass(frozen=True)
@@ -137,13 +161,13 @@ class Prior:
         """The log marginal likelihood of `n` targets with known noise variances.
 
         `neighbourhoods` are taken as independent, so its time grows linearly once
-        there are several. Hyperparameters need no more; predictions stay exact.
+        there are several. Hyperparameters need no more.
         With a `tilt`, the targets are means over several tasks; see `tilted`.
         """
         total = y.new_zeros(())
-        for rows in neighbourhoods(U):
+        for rows in neighbourhoods(U, _WHOLE):
             points = self.embed(U[rows])
-            K = self.covariance(points, points)
+            K = symmetric(self.covariance, points)
             K = tilted(K, None if tilt is None else tilt[rows])
             K = with_noise(K, noise.expand_as(y)[rows])
             total = total + log_density(K, y[rows] - self.mean(points))
@@ -152,7 +176,7 @@ class Prior:
     def condition(self, U: Tensor, y: Tensor, noise: Tensor) -> Factor:
         """The posterior given `n` targets with known noise variances."""
         points = self.embed(U)
-        return Factor.of(self, points, self.covariance(points, points), y, noise)
+        return Factor.of(self, points, symmetric(self.covariance, points), y, noise)
 
 
 @dataclass(frozen=True)
@@ -170,9 +194,8 @@ class Factor:
         cls, prior: Prior, points: Embedded, kernel: Tensor, y: Tensor, noise: Tensor
     ) -> Factor:
         """Condition on targets at points whose kernel matrix is at hand."""
-        L = psd_safe_cholesky(with_noise(kernel, noise))
-        weights = torch.cholesky_solve((y - prior.mean(points))[:, None], L)[:, 0]
-        return cls(prior, points, noise, L, weights)
+        L = cholesky(with_noise(kernel, noise))
+        return cls(prior, points, noise, L, solved(L, y - prior.mean(points)))
 
     def precision_diagonal(self) -> Tensor:
         """The diagonal of `K^-1`: the squared length of each column of `L^-1`."""
@@ -191,8 +214,13 @@ class Factor:
     def mean(self, U: Tensor) -> Tensor:
         """The mean at `... x d` points, which needs no solve."""
         points = self.prior.embed(U.reshape(-1, U.shape[-1]))
-        cross = self.prior.covariance(points, self.points)
-        return (self.prior.mean(points) + cross @ self.weights).view(U.shape[:-1])
+        return self.mean_at(points).view(U.shape[:-1])
+
+    def mean_at(self, points: Embedded) -> Tensor:
+        """`mean`, for `m` points that are already embedded."""
+        return self.prior.mean(points) + pairwise(
+            lambda A, B: self.prior.covariance(A, B) @ self.weights, points, self.points
+        )
 
     def marginal(self, U: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and variance at each of `... x d` points."""
@@ -200,15 +228,15 @@ class Factor:
 
     def marginal_at(self, points: Embedded) -> tuple[Tensor, Tensor]:
         """`marginal`, for points that are already embedded."""
-        mean, whitened = self.project(points)
-        variance = self.prior.variance(points) - whitened.square().sum(-1)
+        mean, known = self.project(points)
+        variance = self.prior.variance(points) - squared_lengths(known)
         return mean, variance.clamp_min(1e-14)
 
     def joint(self, U: Tensor) -> tuple[Tensor, Tensor]:
         """The `... x q` mean and `... x q x q` covariance at `... x q x d` points."""
         points = self.prior.embed(U)
-        mean, whitened = self.project(points)
-        return mean, self.prior.covariance(points, points) - whitened @ whitened.mT
+        mean, known = self.project(points)
+        return mean, self.prior.covariance(points, points) - known @ known.mT
 
     def expecting(self, U: Tensor, noise: Tensor) -> Factor:
         """The posterior if runs at `m x d` points came out just as predicted.
@@ -216,9 +244,9 @@ class Factor:
         The factor grows by `m` rows, and the weights by zeros.
         """
         new = self.prior.embed(U)
-        _, whitened = self.project(new)
-        rest = self.prior.covariance(new, new) - whitened @ whitened.T + noise.diag()
-        rows = torch.cat([whitened, psd_safe_cholesky(rest)], dim=1)
+        _, known = self.project(new)
+        rest = self.prior.covariance(new, new) - known @ known.T + noise.diag()
+        rows = torch.cat([known, cholesky(rest)], dim=1)
         return Factor(
             self.prior,
             tuple(map(torch.cat, zip(self.points, new, strict=True))),
@@ -232,12 +260,9 @@ class Factor:
         # One solve for all points: a batched solve would copy L for each of them.
         if points[0].ndim != 2:
             shape = points[0].shape[:-1]
-            mean, whitened = self.project(
+            mean, known = self.project(
                 tuple(p.reshape(-1, p.shape[-1]) for p in points)
             )
-            return mean.view(shape), whitened.reshape(*shape, len(self.L))
-        cross = self.prior.covariance(points, self.points)
-        whitened = torch.linalg.solve_triangular(
-            self.L.T, cross, upper=True, left=False
-        )
-        return self.prior.mean(points) + cross @ self.weights, whitened
+            return mean.view(shape), known.reshape(*shape, len(self.L))
+        cross = pairwise(self.prior.covariance, points, self.points)
+        return self.prior.mean(points) + cross @ self.weights, whitened(self.L, cross)

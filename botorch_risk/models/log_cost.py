@@ -12,6 +12,7 @@ from botorch.posteriors import Posterior, TransformedPosterior
 from torch import Tensor
 
 from botorch_risk.core.errors import InputError, UnsupportedError
+from botorch_risk.models.anchors import covariance_of
 from botorch_risk.models.core import Factor, Prior, matern52, pooled, squared_distances
 from botorch_risk.models.cost import CostModel
 from botorch_risk.models.estimator import Stage
@@ -213,7 +214,7 @@ class LogCostModel(CostModel):
     def _factor(self) -> Factor:
         def solve() -> Factor:
             prior, U, y, noise, _ = self._observations()
-            return prior.condition(U, y, noise)
+            return covariance_of(prior, U, -noise).posterior(y, noise)
 
         return self._cached("factor", solve)
 

@@ -15,35 +15,37 @@ from torch import Tensor
 
 from botorch_risk.core.tensors import find_rows, same_point
 from botorch_risk.core.tuned import FALL, PSEUDO_RUNS, SATURATION
+from botorch_risk.models.anchors import covariance_of
 from botorch_risk.models.core import Factor
 from botorch_risk.models.estimator import Estimator, Stage
 from botorch_risk.models.level import LevelGP
+from botorch_risk.models.pairs import Embedded, pairwise, taken
 from botorch_risk.models.quadrature import unwarped
 from botorch_risk.models.related import with_related
 from botorch_risk.models.replicates import Replicates
-from botorch_risk.models.task_mix import tilted
 
 _MIN_VARIANCE = 1e-9
 
 
 def _saturated(squares: Tensor, freedom: Tensor) -> Tensor:
     """The `n x 2` sums of squares and degrees of freedom, as others may count them."""
-    return torch.stack([squares, freedom], dim=-1) / (1 + freedom[:, None] / SATURATION)
+    return (torch.stack([squares, freedom]) / (1 + freedom / SATURATION)).T
 
 
 class _Smoother:
-    """A kernel average of variances, in which the usual one counts as one more run."""
+    """A kernel average of variances, in which the usual one counts as one more run.
 
-    def __init__(
-        self, squares: Tensor, freedom: Tensor, noise: Tensor, own: Tensor
-    ) -> None:
-        self._columns = _saturated(squares, freedom)
+    `columns` are `_saturated` sums of squares and degrees of freedom.
+    """
+
+    def __init__(self, columns: Tensor, noise: Tensor, own: Tensor) -> None:
+        self._columns = columns
         self._usual = torch.stack([noise, torch.ones_like(noise)])
         self.own = own
 
     def __call__(self, nearness: Tensor) -> tuple[Tensor, Tensor]:
-        """`v0` and `k0` at points with `... x n` weights on the configurations."""
-        squares, freedom = (nearness @ self._columns + self._usual).unbind(-1)
+        """`v0` and `k0` at points with `... x n` weights on the anchors."""
+        squares, freedom = ((nearness @ self._columns).relu() + self._usual).unbind(-1)
         v0 = squares / freedom + _MIN_VARIANCE
         # Where own effects are small, neighbours are alike in their variance too. But
         # they are never the same, so however many there are, they count as only a few.
@@ -71,7 +73,7 @@ class ShrinkageEstimator(Estimator):
 
     def __init__(self, levels: list[int], sign: int, tasks: bool) -> None:
         super().__init__()
-        self.gp = LevelGP(levels, sign, tasks)
+        self.gp, self._sign = LevelGP(levels, sign, tasks), sign
 
     @staticmethod
     def weights(count: Tensor) -> Tensor:
@@ -98,20 +100,21 @@ class ShrinkageEstimator(Estimator):
 
     def solve(self, data: Replicates) -> ShrunkSolution:
         prior, own = with_related(self.gp.prior(), data.related), self.gp.kernel.own
-        points, freedom, noise = prior.embed(data.U), data.count - 1, self.gp.noise
-        K = tilted(prior.covariance(points, points), self.gp.tilt(data.mix))
-        nearness = self.gp.kernel.nearness(points, points)
-        smoother = _Smoother(data.squares, freedom, noise, own)
+        freedom, noise, tilt = data.count - 1, self.gp.noise, self.gp.tilt(data.mix)
+        K = covariance_of(prior, data.U, self._sign * data.mean, data.count, tilt=tilt)
+        nearness, pooled = K.smoothing(self.gp.kernel.nearness)
+        smoother = _Smoother(pooled(_saturated(data.squares, freedom)), noise, own)
         # Two steps of EM: a mean's residual also tells of its noise, so that even
         # configurations with one run show where the variance is high.
         for _ in range(2):
             error = _error(data, *smoother(nearness), noise)
-            level = Factor.of(prior, points, K, data.mean, error)
-            precision = level.precision_diagonal()
-            squares = data.squares + data.count * (error * level.weights).square()
-            smoother = _Smoother(squares, freedom + error * precision, noise, own)
+            level, weights, precision = K.solve(data.mean, error)
+            squares = data.squares + data.count * (error * weights).square()
+            columns = _saturated(squares, freedom + error * precision)
+            smoother = _Smoother(pooled(columns), noise, own)
         return ShrunkSolution(
-            self.gp, data, level, smoother, precision, smoother(nearness), data.U[:0]
+            *(self.gp, data, level, smoother, K.points, K.anchors),
+            *(error, weights, precision, smoother(nearness), data.U[:0]),
         )
 
 
@@ -150,36 +153,42 @@ class RunPrediction:
 class ShrunkSolution:
     """The estimator conditioned on data, and expecting runs at the `expected` points.
 
-    `precision` is the diagonal of `K^-1` and `smoothed` is `v0` and `k0`, at the data.
+    At the data, which embed as `points`, `error` is the noise of the sample means,
+    `weights` is `K^-1 r`, `precision` the diagonal of `K^-1`, and `smoothed` is `v0`
+    and `k0`. The `smoother` is on the `anchors`.
     """
 
     gp: LevelGP
     data: Replicates
     level: Factor
     smoother: _Smoother
+    points: Embedded
+    anchors: Embedded
+    error: Tensor
+    weights: Tensor
     precision: Tensor
     smoothed: tuple[Tensor, Tensor]
     expected: Tensor
 
     def residuals(self) -> Tensor:
         """How far each configuration's mean lies above what the others predict."""
-        return self.level.weights[: len(self.data.U)] / self.precision
+        return self.weights / self.precision
+
+    @property
+    def _fitted(self) -> Tensor:
+        """What the GP takes each sample mean to measure."""
+        return self.data.mean - self.error * self.weights
 
     def _left_out(self) -> Tensor:
         """Leaving a run out divides its residual by one less its leverage."""
-        data, noise = self.data, self.level.noise[: len(self.data.U)]
-        fitted = data.mean - noise * self.level.weights[: len(data.U)]
-        leverage = (1 - noise * self.precision) / data.count
-        return (data.z - fitted[data.index]) / (1 - leverage[data.index])
+        data = self.data
+        leverage = (1 - self.error * self.precision) / data.count
+        return (data.z - self._fitted[data.index]) / (1 - leverage[data.index])
 
     def surprises(self) -> Tensor:
         """Each run's distance from its level over all tasks, were the run left out."""
-        data = self.data
-        own = (
-            data.mean
-            - self.level.noise[: len(data.U)] * self.level.weights[: len(data.U)]
-        )
-        return self._left_out() + (own - self.predict_at_data().level)[data.index]
+        bias = self._fitted - self.mean_at(self.data.U)
+        return self._left_out() + bias[self.data.index]
 
     def skill(self) -> Tensor:
         """The t statistic of the correlation between runs and what others predict."""
@@ -197,30 +206,32 @@ class ShrunkSolution:
         So a point beside a cliff is suspect before it has fallen.
         """
         data, points = self.data, self.level.prior.embed(U)
-        known = tuple(part[: len(data.U)] for part in self.level.points)
-        level = self.level.marginal_at(points)[0]
-        below = (sign * (level[:, None] - data.mean)).relu_().square_()
-        weight = self.gp.kernel.nearness(points, known)
-        weight *= data.count / (1 + (data.count - 1) / SATURATION)
-        total = (weight * below.add_(data.squares / data.count / 2)).sum(-1)
-        return FALL * ((total + self.gp.noise / 2) / (weight.sum(-1) + 1)).sqrt()
+        runs = data.count / (1 + (data.count - 1) / SATURATION)
+        mean, scatter = sign * data.mean, data.squares / data.count / 2
+
+        def mean_square(A: Embedded, B: Embedded) -> Tensor:
+            below = (A[-1] - mean).relu_().square_().add_(scatter)
+            weight = self.gp.kernel.nearness(A[:-1], B)
+            return ((weight * below) @ runs + self.gp.noise / 2) / (weight @ runs + 1)
+
+        level = sign * self.level.mean_at(points)[:, None]
+        return FALL * pairwise(mean_square, (*points, level), self.points).sqrt()
 
     def predict(self, U: Tensor) -> RunPrediction:
-        n, points = len(self.data.U), self.level.prior.embed(U)
-        nearness = self.gp.kernel.nearness(points, self.level.points)
+        points, near = self.level.prior.embed(U), self.gp.kernel.nearness
         pending = crowding = U.new_zeros(U.shape[:-1])
-        if len(self.expected):
+        if m := len(self.expected):
             pending = same_point(U[..., None, :], self.expected).sum(-1)
-            nearness, crowding = nearness[..., :n], nearness[..., n:].sum(-1)
+            crowding = near(points, taken(self.level.points, slice(-m, None))).sum(-1)
         level, row = self.level.marginal_at(points), find_rows(U, self.data.U)
-        return self._prediction(level, self.smoother(nearness), row, pending, crowding)
+        smoothed = self.smoother(pairwise(near, points, self.anchors))
+        return self._prediction(level, smoothed, row, pending, crowding)
 
     def predict_at_data(self) -> RunPrediction:
         """`predict` at the configurations that have been run, with no new solve."""
         if len(self.expected) or self.data.mix is not None:
             return self.predict(self.data.U)
-        noise, none = self.level.noise, torch.zeros_like(self.precision)
-        level = self.data.mean - noise * self.level.weights
+        noise, level, none = self.error, self._fitted, torch.zeros_like(self.error)
         variance = (noise - noise.square() * self.precision).clamp_min(1e-14)
         row = torch.arange(len(noise), device=noise.device)
         return self._prediction((level, variance), self.smoothed, row, none, none)

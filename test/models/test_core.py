@@ -100,6 +100,7 @@ def test_the_precision_diagonal_is_right_across_blocks(device):
 
 
 def test_a_large_likelihood_is_the_sum_over_neighbourhoods(device, monkeypatch):
+    monkeypatch.setattr(core, "_WHOLE", 30)
     monkeypatch.setattr(core, "_NEIGHBOURHOOD", 10)
     torch.manual_seed(0)
     U = torch.rand(40, 2, dtype=torch.float64).to(device) / 4
