@@ -3,6 +3,7 @@ from contextlib import suppress
 
 import pytest
 import torch
+from botorch.acquisition.multi_objective import logei
 
 with suppress(ImportError):  # `.ci/gpu` runs without it.
     from hypothesis import settings
@@ -10,6 +11,7 @@ with suppress(ImportError):  # `.ci/gpu` runs without it.
     settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True)
     settings.load_profile("quick")
 torch.set_num_threads(1)
+logei._load_attempted = True  # Or BoTorch spends a minute compiling a C++ extension.
 logging.disable(logging.INFO)
 
 NO_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

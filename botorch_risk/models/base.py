@@ -2,15 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import gpytorch
 import torch
+from gpytorch.priors import Prior
 from torch import Tensor
+from torch.nn import Module
 
-from botorch_risk.core.errors import InputError
+from botorch_risk.core.errors import InputError, UnsupportedError
 from botorch_risk.core.tensors import widths
+
+# Where users of GPyTorch and BoTorch expect a model's parts.
+_PARTS = frozenset(
+    (
+        "covar_module",
+        "mean_module",
+        "likelihood",
+        "input_transform",
+        "outcome_transform",
+    )
+)
 
 
 class BoxModule(gpytorch.Module):
@@ -22,6 +36,26 @@ class BoxModule(gpytorch.Module):
     """
 
     bounds: Tensor
+    _cache: dict[Any, Any]
+    _settled = False
+
+    def settle(self) -> Self:
+        """Promise to change hyperparameters only by a fit or by `load_state_dict`.
+
+        Predictions then skip looking for a change, which on a GPU waits for the device.
+        A copy makes no such promise.
+        """
+        self._settled = True
+        return self
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in _PARTS:
+            self._assign(name, value)
+        else:
+            super().__setattr__(name, value)
+
+    def _assign(self, name: str, part: Any) -> None:
+        raise UnsupportedError(f"This {type(self).__name__} takes no other {name}.")
 
     def _set_box(self, X: Tensor, bounds: Tensor, categorical: Sequence[int]) -> None:
         d = X.shape[1]
@@ -62,12 +96,46 @@ class BoxModule(gpytorch.Module):
                 self._cache[key] = compute()
         return self._cache[key]
 
+    def _current(self, key: Any, compute: Callable[[], Any]) -> Any:
+        """`_cached`, for what depends on the hyperparameters."""
+        if not self._settled:
+            state = self._state()
+            if self._cache.setdefault("state", state) != state:
+                self._cache = {"state": state}
+        return self._cached(key, compute)
+
+    def _state(self) -> Any:
+        """The parts and their values; GPyTorch's setters leave no other trace."""
+        parts = list(_parts_in(self))
+        values = [
+            value.detach().flatten()
+            for part in parts
+            for value in part._parameters.values()
+            if value is not None
+        ]
+        flat = torch.cat([self.bounds.flatten(), *values])
+        return parts, flat.device, flat.tolist()
+
+    def _view(self, **differences: Any) -> Self:
+        """A model that shares the data and hyperparameters, but not the results."""
+        view = copy.copy(self)
+        view.__dict__.update(differences, _settled=self._settled)
+        return view
+
     def _clear_cache(self) -> None:
-        self._cache: dict[Any, Any] = {}
+        self._cache = {}
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         self._clear_cache()
         return super()._apply(fn, recurse)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_cache": {}}
+        return {**super().__getstate__(), "_cache": {}, "_settled": False}
+
+
+def _parts_in(module: Module) -> Iterator[Module]:
+    """The modules below one, but for priors, on which no prediction depends."""
+    for part in module._modules.values():
+        if part is not None and Prior not in type(part).__mro__:
+            yield part
+            yield from _parts_in(part)

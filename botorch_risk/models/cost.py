@@ -48,7 +48,7 @@ class CostModel(BoxModule, GaussianModel, ABC):
         seconds = seconds.detach().to(Z, copy=True).flatten()
         if not (seconds.isfinite() & (seconds > 0)).all():
             raise InputError("Every cost must be finite and positive.")
-        self._set_box(Z, input_bounds(Z, bounds, None), categorical)
+        self._set_box(Z, input_bounds(Z, bounds), categorical)
         self._keep(train_Z=Z, seconds=seconds)
         self._follow(Z)
 

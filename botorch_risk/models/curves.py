@@ -56,4 +56,6 @@ def compress(times: Tensor, values: Tensor, midpoint: Tensor, growth: Tensor) ->
     """
     stretch = times.diff(prepend=torch.zeros_like(times[:, :1]))
     weight = stretch * ((growth * (12 * times - 6 - midpoint)).sigmoid() + 1e-30)
-    return (weight * values).cumsum(-1) / weight.cumsum(-1)
+    # In torch's deterministic mode, CUDA has no cumsum of floats.
+    so_far = weight.new_ones(weight.shape[-1], weight.shape[-1]).triu()
+    return (weight * values) @ so_far / (weight @ so_far)

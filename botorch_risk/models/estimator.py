@@ -10,6 +10,7 @@ import gpytorch
 import torch
 from torch import Tensor
 
+from botorch_risk.models.core import Factor, Prior
 from botorch_risk.models.replicates import Replicates
 
 # Hyperparameters to fit together, and the log posterior density that they maximise.
@@ -18,6 +19,14 @@ Stage = tuple[gpytorch.Module, Callable[[], Tensor]]
 
 class Solution(Protocol):
     """A form conditioned on data. `U` holds `... x q x d` points in the unit cube."""
+
+    @property
+    def data(self) -> Replicates:
+        """What it is conditioned on."""
+
+    @property
+    def level(self) -> Factor:
+        """The GP of the mean, on the warped scale if there is one."""
 
     def moments(self, U: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
         """The marginal mean and sd of the mean outcome, then those of the variance."""
@@ -45,6 +54,10 @@ class Estimator(gpytorch.Module, ABC):
     def weights(count: Tensor) -> Tensor:
         """How much a run counts in standardising, by its configuration's runs."""
         return torch.ones_like(count)
+
+    @abstractmethod
+    def prior(self, data: Replicates) -> Prior:
+        """The GP of the mean, before any run."""
 
     @abstractmethod
     def stages(self, data: Replicates) -> Iterator[Stage]:

@@ -15,12 +15,18 @@ class FantasyModel(GaussianModel):
     The runs have the parent's expected variance, unless `noise` gives another.
     """
 
+    X: Tensor
+    y: Tensor
+    noise: Tensor | None
+
     def __init__(
         self, parent: GaussianModel, X: Tensor, Y: Tensor, noise: Tensor | None
     ) -> None:
         super().__init__()
-        self.parent, self.X, self.y = parent, X, Y.squeeze(-1).double()
-        self.noise = parent.run_variance(X) if noise is None else noise.squeeze(-1)
+        self.parent = parent
+        known = None if noise is None else noise.squeeze(-1)
+        for name, data in (("X", X), ("y", Y.squeeze(-1)), ("noise", known)):
+            self.register_buffer(name, data, persistent=False)
 
     @property
     def batch_shape(self) -> torch.Size:
@@ -34,7 +40,8 @@ class FantasyModel(GaussianModel):
         batch = torch.broadcast_shapes(self.X.shape[:-2], X.shape[:-2])
         both = torch.cat([part.expand(*batch, -1, -1) for part in (self.X, X)], dim=-2)
         mean, covariance = self.parent.mean_joint(both)
-        L = psd_safe_cholesky(covariance[..., :m, :m] + self.noise.diag_embed())
+        noise = self.run_variance(self.X) if self.noise is None else self.noise
+        L = psd_safe_cholesky(covariance[..., :m, :m] + noise.diag_embed())
         gain = torch.cholesky_solve(covariance[..., :m, m:], L).mT
         mean = mean[..., m:] + (gain @ (self.y - mean[..., :m])[..., None])[..., 0]
         return mean, covariance[..., m:, m:] - gain @ covariance[..., :m, m:]

@@ -11,12 +11,14 @@ import numpy as np
 import torch
 from botorch.optim.utils.timeout import minimize_with_timeout
 from linear_operator.utils.errors import NanError, NotPSDError
+from scipy.optimize import Bounds
 from torch import Tensor
-from torch.nn import Module
+from torch.nn import Module, Parameter
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from botorch_risk.core.errors import FitWarning, InputError
 from botorch_risk.models.estimator import Stage
+from botorch_risk.models.latent import Hyperparameters
 
 FIT_FAILED = "A fit did not converge; the last good hyperparameters stay in use."
 _LIMIT = 16.0  # On every parameter, most of which are logarithms.
@@ -37,7 +39,8 @@ def fit_model(model: M, max_iterations: int = 60) -> M:
 
     The fit starts from the model's hyperparameters, so it is quick after
     `load_state_dict` or `condition_on_observations`. If it breaks down, they are
-    kept, with a `FitWarning`.
+    kept, with a `FitWarning`. In a module that the model was given, parameters that
+    require no gradient stay as they are.
 
     Args:
         model: The model.
@@ -76,32 +79,71 @@ def try_fit(model: Module, max_iterations: int) -> bool:
 def _maximize(
     module: Module, log_density: Callable[[], Tensor], max_iterations: int
 ) -> None:
-    parameters = list(module.parameters())
-    dtype, device = parameters[0].dtype, parameters[0].device
+    first = next(module.parameters())
+    dtype, device = first.dtype, first.device
+    parameters, limit, bounds = _free(module)
+    required = [parameter.requires_grad for parameter in parameters]
 
     def assign(vector: np.ndarray) -> None:
         vector_to_parameters(torch.tensor(vector, device=device), parameters)
 
     def loss(vector: np.ndarray) -> tuple[float, np.ndarray]:
         # Bounds would do too, but with them L-BFGS-B's first step is the raw gradient.
-        assign(vector.clip(-_LIMIT, _LIMIT))
+        assign(vector.clip(-limit, limit))
         with torch.enable_grad():
             value = -log_density()
-            gradient = parameters_to_vector(torch.autograd.grad(value, parameters))
+            slopes = torch.autograd.grad(value, parameters, materialize_grads=True)
+        gradient = torch.cat([slope.flatten() for slope in slopes])
         if not (value.isfinite() and gradient.isfinite().all()):
             raise NanError("The marginal likelihood is not finite.")
-        return value.item(), gradient.cpu().numpy() * (abs(vector) <= _LIMIT)
+        return value.item(), gradient.cpu().numpy() * (abs(vector) <= limit)
 
-    module.double().requires_grad_(True)
     try:
+        if dtype != torch.float64:
+            module.double()
+        for parameter in parameters:
+            parameter.requires_grad_(True)
         start = parameters_to_vector(parameters).detach().cpu().numpy()
         result = minimize_with_timeout(
             loss,  # type: ignore[arg-type]
             start,
             jac=True,
             method="L-BFGS-B",
+            bounds=bounds,
             options={"maxiter": max_iterations, "ftol": 1e-6, "gtol": 1e-2},
         )
-        assign(result.x.clip(-_LIMIT, _LIMIT))
+        assign(result.x.clip(-limit, limit))
     finally:
-        module.requires_grad_(False).to(dtype)
+        for parameter, flag in zip(parameters, required, strict=True):
+            parameter.requires_grad_(flag)
+        if dtype != torch.float64:
+            module.to(dtype)
+
+
+def _free(module: Module) -> tuple[list[Parameter], np.ndarray, Bounds | None]:
+    """The parameters to fit, the limit on the size of each number, and their bounds.
+
+    Bounds come from constraints that have no transform to enforce them, as BoTorch's.
+    """
+    owners = dict(module.named_modules())
+    # A user's own cost model may leave it to the fit to ask for every gradient.
+    every = not any(
+        isinstance(part, Hyperparameters) for part in owners.values()
+    ) and not any(parameter.requires_grad for parameter in module.parameters())
+    parameters, rows = [], []
+    for path, parameter in module.named_parameters():
+        prefix, _, name = path.rpartition(".")
+        owner = owners[prefix]
+        ours = isinstance(owner, Hyperparameters)
+        if not (every or parameter.requires_grad or (ours and owner.resting)):
+            continue
+        row = np.empty((3, *parameter.shape))
+        row[0], row[1], row[2] = _LIMIT if ours else np.inf, -np.inf, np.inf
+        interval = getattr(owner, "_constraints", {}).get(f"{name}_constraint")
+        if interval is not None and not interval.enforced:
+            row[1], row[2] = (end.cpu().numpy() for end in interval)
+        parameters.append(parameter)
+        rows.append(row.reshape(3, -1))
+    limit, low, high = np.concatenate(rows, axis=1)
+    bounded = np.isfinite([low, high]).any()
+    return parameters, limit, Bounds(low, high) if bounded else None

@@ -4,16 +4,24 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import torch
 from botorch.models.gpytorch import GPyTorchModel
 from botorch.models.model import FantasizeMixin, Model
 from botorch.models.transforms import Normalize
+from botorch.models.transforms.input import InputTransform
+from botorch.models.transforms.outcome import OutcomeTransform
 from botorch.posteriors import GPyTorchPosterior
-from gpytorch.likelihoods import GaussianLikelihood
+from botorch.sampling.pathwise.utils import GetTrainInputs
+from gpytorch.distributions import MultivariateNormal
+from gpytorch.kernels import Kernel
+from gpytorch.means import Mean
 from gpytorch.mlls import MarginalLogLikelihood
 from gpytorch.models import GP
+from gpytorch.priors import Prior
+from linear_operator.operators import DenseLinearOperator
 from torch import Tensor
 
 from botorch_risk.core.collapses import tamed
@@ -30,17 +38,43 @@ from botorch_risk.models.belief import Belief
 from botorch_risk.models.estimator import Estimator, Solution, Stage
 from botorch_risk.models.fantasy import FantasyModel
 from botorch_risk.models.fit import fit_model
+from botorch_risk.models.folds import Foldable
+from botorch_risk.models.level import LevelGP
+from botorch_risk.models.likelihood import (
+    OWN_FIT,
+    PriorAtRuns,
+    RunLikelihood,
+    WarpTransform,
+    check_fit,
+)
+from botorch_risk.models.parts import check_kind
 from botorch_risk.models.plain import TwoGPEstimator
 from botorch_risk.models.posterior import GaussianModel, gaussian_posterior
 from botorch_risk.models.related import RelatedLevel
 from botorch_risk.models.replicates import Replicates
 from botorch_risk.models.scores import ScoreBelief, score_belief
 from botorch_risk.models.shrunk import ShrinkageEstimator, ShrunkSolution
-from botorch_risk.models.training import check_training_data, input_bounds
+from botorch_risk.models.training import bounds_in, check_training_data, input_bounds
+from botorch_risk.models.transforms import InputMap, TransformWarp
 from botorch_risk.models.warp import LogTailWarp, Warp
 
+_MAX_JOINT = 10_000  # The most points of which `forward` builds the covariance matrix.
 
-class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMixin):  # type: ignore[misc]
+
+@dataclass
+class _Runs:
+    """What `check_training_data` gives. A model shares it with its views."""
+
+    X: Tensor
+    index: Tensor
+    y: Tensor
+    known: Tensor
+    failed: Tensor
+
+
+class HeteroscedasticGP(  # type: ignore[misc]
+    BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMixin, Foldable
+):
     """A model of the mean outcome f(x) and of the run-to-run variance v(x).
 
     It takes one row per run, in raw units, and predicts in them. Equal rows of
@@ -48,12 +82,22 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
     and dtype of `train_X`; the linear algebra is always in float64.
 
     Args:
-        train_X: `runs x d` configurations.
+        train_X: `runs x d` configurations. With `folds x runs x d`, as from
+            `batch_cross_validation`, the result is a batch of such models.
         train_Y: `runs x 1` (or `runs`) outcomes.
         train_Yvar: Their measurement variances where known, else NaN. A
             configuration's noise is never taken to be below these.
         bounds: `2 x d` bounds of the search; by default those of the data.
-        input_transform: A `Normalize` may give the bounds instead, as Ax does.
+        input_transform: A BoTorch transform such as `Log10` or `Warp`, whose
+            parameters are fitted too. A `Normalize` may give the bounds, as in Ax.
+        outcome_transform: A BoTorch transform such as `Log` or `Standardize`, after
+            which runs are normal. It replaces the warp that `maximize` brings.
+        covar_module: A GPyTorch kernel in place of the `EffectsKernel`. It sees the
+            transformed inputs, scaled to the unit cube, and standardised outcomes.
+        mean_module: A GPyTorch mean, on the same scales.
+        priors: Other priors for the model's own hyperparameters, by name: "log_noise",
+            "log_task", the default mean's "weight", and those of `EffectsKernel`.
+            Without "log_", a prior is on the positive value itself.
         categorical: Dimensions whose whole numbers are labels with no order.
         form: "shrunk" has main effects, an effect of each configuration's own, and
             variances shrunk towards their neighbours'. "plain" is RAHBO's two GPs.
@@ -78,6 +122,7 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
     scale: Tensor
     form: Estimator
     warp: Warp
+    _expected: Tensor | None = None  # In a view, the runs that it expects.
 
     def __init__(
         self,
@@ -85,8 +130,13 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         train_Y: Tensor,
         train_Yvar: Tensor | None = None,
         bounds: Tensor | None = None,
-        input_transform: Normalize | None = None,
+        input_transform: InputTransform | None = None,
+        # Ax finds these only if they can be given by position.
+        outcome_transform: OutcomeTransform | None = None,
+        covar_module: Kernel | None = None,
+        mean_module: Mean | None = None,
         *,
+        priors: Mapping[str, Prior] | None = None,
         categorical: Sequence[int] = (),
         form: Literal["shrunk", "plain"] = "shrunk",
         beta: float | None = None,
@@ -97,14 +147,13 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         related: Sequence[HeteroscedasticGP] = (),
     ) -> None:
         super().__init__()
-        self._set_runs(
+        self._runs = _Runs(
             *check_training_data(train_X, train_Y, train_Yvar, failed, index)
         )
         self._sign = 0 if maximize is None else 2 * check_flag("maximize", maximize) - 1
-        X, y = self._X, self._tamed()
-        self._set_box(X, input_bounds(X, bounds, input_transform), categorical)
-        if form != "shrunk" and (related or tasks is not None):
-            raise InputError("tasks and related need the default form.")
+        X, y = self._runs.X, self._tamed()
+        bounds = input_bounds(X, bounds_in(input_transform, bounds))
+        self._set_box(X, bounds, categorical)
         if tasks is not None and (
             tasks.ndim != 2 or len(tasks) != len(y) or tasks.shape[1] < 2
         ):
@@ -118,27 +167,33 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         ):
             raise InputError("A related model must have the same bounds.")
         self._tasks, self._related = tasks, list(related)
-        self.form = _make_form(form, self.levels, beta, self._sign, tasks is not None)
-        weight = self.form.weights(torch.bincount(self._index).to(y))[self._index]
-        for name, value in zip(
-            ("offset", "scale"), standardisation(y, weight), strict=True
-        ):
-            self.register_buffer(name, value)
-        self.warp = Warp()
-        if self._sign and form == "shrunk":
-            self.warp = LogTailWarp((y - self.offset) / self.scale, weight, self._sign)
+        inputs = None
+        if input_transform is not None:
+            inputs = InputMap(input_transform, X, bounds, self.levels)
+            if type(input_transform) is Normalize:  # The unit cube is all that it asks.
+                inputs = None
+        self.form = self._make_form(form, beta, inputs)
+        self._set_units(y, outcome_transform)
         self._follow(X)
+        if covar_module is not None:
+            self._assign("covar_module", covar_module)
+        if mean_module is not None:
+            self._assign("mean_module", mean_module)
+        if priors is not None:
+            self._level_gp("priors").use_priors(priors)
+        self._cache["tamed"] = y
 
     def variance_posterior(self, X: Tensor) -> GPyTorchPosterior:
         """The posterior of the run-to-run variance, in units of Y squared.
 
         It is Gaussian with a mean of at least zero; clamp samples and bounds at zero.
         """
+        return gaussian_posterior(*self.variance_joint(X), False, X.dtype)
+
+    def variance_joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
         mean, covariance = self._solution.variance_joint(self._unit(X))
         unit = self.scale.double().square()
-        return gaussian_posterior(
-            unit * mean, unit.square() * covariance, False, X.dtype
-        )
+        return unit * mean, unit.square() * covariance
 
     def mean_joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
         mean, covariance = self._solution.mean_joint(self._unit(X))
@@ -150,17 +205,17 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
 
     def belief(self, X: Tensor, risk: RiskMeasure, maximize: bool = True) -> Belief:
         """The moments behind bounds on the score, at each of `... x d` points."""
-        U = self._unit(X)
-        mean, mean_sd, variance, variance_sd = self._solution.moments(U)
+        solution, U = self._solution, self._unit(X)
+        mean, mean_sd, variance, variance_sd = solution.moments(U)
         sign, scale = 1 if maximize else -1, self.scale.double()
-        shapes = self._cached((risk, sign), lambda: self.replicates.shapes(risk, sign))
+        shapes = self._cached((risk, sign), lambda: solution.data.shapes(risk, sign))
         return Belief(
             risk,
             sign * (self.offset + scale * mean),
             scale * mean_sd,
             scale.square() * variance,
             scale.square() * variance_sd,
-            shapes[find_rows(U, self.replicates.U)],
+            shapes[find_rows(U, solution.data.U)],
         )
 
     def score_belief(
@@ -171,12 +226,13 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         It follows the shape of each configuration's own runs. With None for `X`, it is
         at the distinct configurations of `replicates`, which takes little time.
         """
-        solution, data, sign = self._shrunk, self.replicates, 1 if maximize else -1
+        solution, sign = self._shrunk, 1 if maximize else -1
         if X is None:
             at = solution.predict_at_data()
         else:
             at = solution.predict(self._unit(X).reshape(-1, X.shape[-1]))
-        flat = score_belief(at, data, risk, sign, self.offset, self.scale.double())
+        units = self.offset, self.scale.double()
+        flat = score_belief(at, solution.data, risk, sign, *units)
         if X is None or X.ndim == 2:
             return flat
         return ScoreBelief(*(part.view(X.shape[:-1]) for part in vars(flat).values()))
@@ -184,7 +240,7 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
     def warped(self, score: Tensor, maximize: bool = True) -> Tensor:
         """Scores, as `score_belief` gives them, on the scale of its `warped`."""
         sign = 1 if maximize else -1
-        return sign * self.warp((sign * score - self.offset) / self.scale)
+        return sign * self.replicates.warp((sign * score - self.offset) / self.scale)
 
     def possible_fall(self, X: Tensor, maximize: bool = True) -> Tensor:
         """How far a run at each of `m x d` points might fall short of its level.
@@ -218,10 +274,13 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         Estimates stay and uncertainty shrinks, which spreads out parallel runs. The
         view shares the hyperparameters, and is for predictions only.
         """
+        solution = self._solution
         if self._cache.get("expected") is not X:
-            view = copy.copy(self)
-            solution = self._solution.expecting(self._unit(X).reshape(-1, X.shape[-1]))
-            view._cache = {"solution": solution, "replicates": self.replicates}
+            U = self._unit(X.detach()).reshape(-1, X.shape[-1])
+            known = [] if self._expected is None else [self._expected.to(U)]
+            view = self._view(_expected=torch.cat([*known, U]))
+            view._current("solution", lambda: solution.expecting(U))
+            view._cache["replicates"] = solution.data
             self._cache |= {"expected": X, "view": view}
         return self._cache["view"]
 
@@ -248,28 +307,56 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
             return FantasyModel(self, X, Y, noise)
         if not len(X) and not len(Y):
             return copy.deepcopy(self)
-        X, index, y, known, failed = check_training_data(X.to(self._X), Y, noise)
+        old = self._runs
+        new = _Runs(*check_training_data(X.to(old.X), Y, noise))
         model = copy.deepcopy(self)
-        model._set_runs(
+        model._runs = _Runs(
             *check_training_data(
-                torch.cat([self._X[self._index], X[index]]),
-                torch.cat([self._y, y]),
-                torch.cat([self._known, known]),
-                torch.cat([self._failed, failed]),
+                torch.cat([old.X[old.index], new.X[new.index]]),
+                torch.cat([old.y, new.y]),
+                torch.cat([old.known, new.known]),
+                torch.cat([old.failed, new.failed]),
             )
         )
+        model._current("replicates", model._summarise)  # The warp may refuse a run.
         return model
 
     @property
     def replicates(self) -> Replicates:
         """The training data by configuration, in standardised units."""
-        return self._cached("replicates", self._summarise)
+        return self._current("replicates", self._summarise)
 
     def fit_stages(self) -> Iterator[Stage]:
         """What `fit_model` maximises."""
         return self.form.stages(self.replicates)
 
-    # The rest is what BoTorch, GPyTorch and Ax expect of a model.
+    # What BoTorch, GPyTorch and Ax expect of a model. They ask whether a part is there
+    # with `hasattr`, so one that is not raises an AttributeError.
+
+    @property
+    def covar_module(self) -> Kernel:
+        """The kernel of the default form. Another one may be assigned."""
+        return self.form.gp.covar_module
+
+    @property
+    def mean_module(self) -> Mean:
+        """The prior mean of the default form. Another one may be assigned."""
+        return self.form.gp.mean
+
+    @property
+    def input_transform(self) -> InputTransform:
+        return self.form.gp.inputs.transform
+
+    @property
+    def outcome_transform(self) -> OutcomeTransform:
+        if isinstance(self.warp, LogTailWarp):
+            return WarpTransform(self.warp, self.offset, self.scale)
+        return self.warp.transform  # type: ignore[return-value]
+
+    @property
+    def likelihood(self) -> RunLikelihood:
+        """The noise of the training runs, as BoTorch's `loo_cv` needs it."""
+        return RunLikelihood(self._noise_of_runs)
 
     @property
     def batch_shape(self) -> torch.Size:
@@ -277,25 +364,38 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
 
     @property
     def train_inputs(self) -> tuple[Tensor]:
-        return (self._X[self._index],)
+        """The configuration of each run, before any transform."""
+        return (self._runs.X[self._runs.index],)
 
     @property
     def train_targets(self) -> Tensor:
-        return self._y.to(self._X)
-
-    @property
-    def likelihood(self) -> GaussianLikelihood:
-        """Marks the noise as Gaussian, so that callers can build an MLL to fit by."""
-        return GaussianLikelihood()
+        """The outcome of each run, after the `outcome_transform` if there is one."""
+        return self._as_targets(self._tamed()).to(self._runs.X)
 
     def custom_fit(self, mll: MarginalLogLikelihood, **options: Any) -> Any:
         """Let `fit_gpytorch_mll` run `fit_model`."""
-        if given := [name for name, value in options.items() if value]:
-            raise UnsupportedError(f"HeteroscedasticGP's fit does not take {given}.")
+        check_fit(mll, options)
         fit_model(self)
         return mll.eval()
 
-    def forward(self, X: Tensor) -> Any:
+    def forward(self, X: Tensor) -> MultivariateNormal:
+        """The prior at `n x d` points, on the scale of `train_targets`."""
+        if X.shape[:-1].numel() > _MAX_JOINT:
+            raise InputError(
+                f"The joint prior, which loo_cv needs, takes at most {_MAX_JOINT} runs."
+            )
+        data, (shift, unit) = self.replicates, self._target_units()
+        prior = self._current("prior", lambda: self.form.prior(data))
+        points = prior.embed(self._unit(X))
+        mean = (shift + unit * prior.mean(points)).expand(X.shape[:-1])
+        K = unit.square() * prior.covariance(points, points)
+        at_runs = torch.equal(X, self.train_inputs[0].to(X))
+        kind = PriorAtRuns if at_runs else MultivariateNormal
+        return kind(mean.to(X), DenseLinearOperator(K.to(X)))
+
+    def __call__(self, X: Tensor) -> MultivariateNormal:
+        if self.training:
+            raise UnsupportedError(OWN_FIT)
         return gaussian_posterior(*self.mean_joint(X), False, X.dtype).distribution
 
     def load_state_dict(  # type: ignore[override]
@@ -308,25 +408,107 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         # GPyTorchModel's version re-transforms stored targets; ours are kept raw.
         return torch.nn.Module.load_state_dict(self, state_dict, strict, assign)
 
+    def _set_transformed_inputs(self) -> None:
+        """The inputs stay raw, since their transform is applied within the GP."""
+
+    def _assign(self, name: str, part: Any) -> None:
+        if name == "covar_module":
+            self._level_gp(name).use_kernel(part, self._runs.X)
+        elif name == "mean_module":
+            self._level_gp(name).use_mean(part, self._runs.X)
+        else:
+            super()._assign(name, part)
+        self._clear_cache()
+
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
-        X = fn(self._X)
-        rest = (
-            part.to(X.device)
-            for part in (self._index, self._y, self._known, self._failed)
-        )
-        self._set_runs(X, *rest)
+        runs, X = self._runs, fn(self._runs.X)
+        vars(runs).update({k: v.to(X.device) for k, v in vars(runs).items()}, X=X)
+        self._related[:] = [
+            other
+            if other.bounds.device == X.device
+            else copy.deepcopy(other).to(X.device)
+            for other in self._related
+        ]
         return super()._apply(fn, recurse)
 
-    def _set_runs(
-        self, X: Tensor, index: Tensor, y: Tensor, known: Tensor, failed: Tensor
-    ) -> None:
-        self._X, self._index, self._y = X, index, y
-        self._known, self._failed = known, failed
-        self._clear_cache()
+    def _make_form(
+        self, name: str, beta: float | None, inputs: InputMap | None
+    ) -> Estimator:
+        tasks = self._tasks is not None
+        if name == "plain":
+            if self._related or tasks or inputs is not None:
+                raise InputError(
+                    "tasks, related, and an input_transform other than a Normalize "
+                    "need the default form."
+                )
+            beta = 1.0 if beta is None else check_number("beta", beta, 0)
+            return TwoGPEstimator(self.levels, beta)
+        if name != "shrunk" or beta is not None:
+            raise InputError(
+                'form must be "shrunk", without beta, or "plain"; '
+                f"got {name!r} and beta={beta}."
+            )
+        levels = self.levels if inputs is None else inputs.levels
+        gp = LevelGP(levels, self._sign, tasks, inputs)
+        return ShrinkageEstimator(gp, self._sign)
+
+    def _level_gp(self, wanted_for: str) -> LevelGP:
+        if not isinstance(self.form, ShrinkageEstimator):
+            raise InputError(f"{wanted_for} needs the default form.")
+        return self.form.gp
+
+    def _set_units(self, y: Tensor, transform: OutcomeTransform | None) -> None:
+        """Choose how outcomes are standardised and then warped."""
+        index = self._runs.index
+        weight = self.form.weights(torch.bincount(index).to(y))[index]
+        offset, scale = standardisation(y, weight)
+        if transform is not None:
+            check_kind("outcome_transform", transform, OutcomeTransform)
+            if not transform._is_linear:
+                self._level_gp("An outcome_transform that is not linear")
+                # An offset would take the digits of the small values under a log.
+                offset = torch.zeros_like(offset)
+            units = torch.stack([offset, scale])
+            self.warp = TransformWarp(transform, y, weight, units)
+        elif self._sign and isinstance(self.form, ShrinkageEstimator):
+            self.warp = LogTailWarp((y - offset) / scale, weight, self._sign)
+        else:
+            self.warp = Warp()
+        self.register_buffer("offset", offset)
+        self.register_buffer("scale", scale)
+
+    def _as_targets(self, y: Tensor) -> Tensor:
+        transform = getattr(self, "outcome_transform", None)
+        return y if transform is None else transform(y[:, None])[0][:, 0]
+
+    def _target_units(self) -> tuple[Tensor, Tensor]:
+        """The shift and the factor from the warped scale to that of the targets."""
+        z = torch.arange(2, dtype=torch.float64, device=self.scale.device)
+        ends = self._as_targets(self.offset + self.scale * self.warp.inverse(z))
+        return ends[0], ends[1] - ends[0]
+
+    def _noise_of_runs(self) -> Tensor:
+        solution = self._solution
+        data = solution.data
+        if isinstance(solution, ShrunkSolution):
+            variance = solution.predict_at_data().variance.maximum(data.known)
+        else:  # Its estimate may be 0, so it takes the upper bound as the noise.
+            variance = solution.level.noise[: len(data.U)] * data.count
+        noise = self._target_units()[1].square() * variance
+        return noise[data.index].to(self._runs.X)
+
+    def _state(self) -> Any:
+        return super()._state(), [other._state() for other in self._related]
 
     @property
     def _solution(self) -> Solution:
-        return self._cached("solution", lambda: self.form.solve(self.replicates))
+        def solve() -> Solution:
+            solution, U = self.form.solve(self.replicates), self._expected
+            return (
+                solution if U is None else solution.expecting(U.to(self.scale.device))
+            )
+
+        return self._current("solution", solve)
 
     @property
     def _shrunk(self) -> ShrunkSolution:
@@ -337,35 +519,28 @@ class HeteroscedasticGP(BoxModule, GP, GaussianModel, GPyTorchModel, FantasizeMi
         return solution
 
     def _tamed(self) -> Tensor:
-        return self._sign * tamed(self._sign * self._y) if self._sign else self._y
+        y = self._runs.y
+        return self._sign * tamed(self._sign * y) if self._sign else y
 
     def _summarise(self) -> Replicates:
-        scale = self.scale.double()
-        y, on_scale = ((y - self.offset) / scale for y in (self._y, self._tamed()))
-        known = self._known / scale.square()
+        runs, scale = self._runs, self.scale.double()
+        y = (runs.y - self.offset) / scale
+        on_scale = (self._cached("tamed", self._tamed) - self.offset) / scale
+        known, warp = runs.known / scale.square(), self.warp.over(on_scale)
         tasks = None if self._tasks is None else self._tasks.to(y)
         related = tuple(other._as_related() for other in self._related)
-        U, index, failed = self._unit(self._X), self._index, self._failed
+        U = self._unit(runs.X)
         return Replicates.of(
-            U, index, y, on_scale, known, failed, self.warp, tasks, related
+            U, runs.index, y, on_scale, known, runs.failed, warp, tasks, related
         )
 
     def _as_related(self) -> RelatedLevel:
-        return self._cached(
+        return self._current(
             "related", lambda: RelatedLevel(self._shrunk.level, self.replicates.U)
         )
 
 
-def _make_form(
-    name: str, levels: list[int], beta: float | None, sign: int, tasks: bool
-) -> Estimator:
-    if name == "plain":
-        return TwoGPEstimator(
-            levels, 1.0 if beta is None else check_number("beta", beta, 0)
-        )
-    if name != "shrunk" or beta is not None:
-        raise InputError(
-            'form must be "shrunk", without beta, or "plain"; '
-            f"got {name!r} and beta={beta}."
-        )
-    return ShrinkageEstimator(levels, sign, tasks)
+@GetTrainInputs.register(HeteroscedasticGP)
+def _train_inputs(model: HeteroscedasticGP, transformed: bool = False) -> tuple[Tensor]:
+    (X,) = model.train_inputs
+    return (model.transform_inputs(X) if transformed else X,)

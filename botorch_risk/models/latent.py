@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import gpytorch
 import torch
+from gpytorch.priors import NormalPrior
 from torch import Tensor
 from torch.nn import Parameter
 
 from botorch_risk.models.core import Prior, matern52, squared_distances
+from botorch_risk.models.priors import log_prior, set_prior
 
 # By name: the mode, or one for each input, and the sd of a normal prior.
 _Priors = dict[str, tuple[float | list[float], float]]
@@ -21,44 +24,48 @@ def corners(u: Tensor, n: int) -> Tensor:
     return (label == torch.arange(n, device=u.device)).to(u)
 
 
+def scaled(U: Tensor, levels: list[int], lengthscale: Tensor) -> Tensor:
+    """Scale inputs; labels become corners of a simplex with sides of 1."""
+    if not any(levels):
+        return U / lengthscale
+    numeric = [dim for dim, n in enumerate(levels) if not n]
+    labelled = [
+        corners(U[..., dim], n) / (math.sqrt(2) * lengthscale[dim])
+        for dim, n in enumerate(levels)
+        if n
+    ]
+    return torch.cat([U[..., numeric] / lengthscale[numeric], *labelled], dim=-1)
+
+
 class Hyperparameters(gpytorch.Module):
-    """Parameters with normal priors, which start at their modes.
+    """Parameters with registered normal priors, which start at their modes.
 
     Args:
         levels: For each input, its number of labels; 0 for a numeric one.
         priors: The parameters.
+        **options: For the other base class of a subclass.
+
+    Attributes:
+        resting: Whether they require gradients only during a fit, so that predictions
+            carry none. Otherwise `requires_grad` says which of them to fit.
     """
 
-    def __init__(self, levels: list[int], priors: _Priors) -> None:
-        super().__init__()
-        self.levels, self._normal_priors = levels, priors
-        for name, (mode, _) in priors.items():
+    resting = True
+
+    def __init__(self, levels: list[int], priors: _Priors, **options: Any) -> None:
+        super().__init__(**options)
+        self.levels = levels
+        for name, (mode, sd) in priors.items():
             start = torch.tensor(mode, dtype=torch.float64, device="cpu")
-            self.register_parameter(name, Parameter(start, requires_grad=False))
+            self.register_parameter(name, Parameter(start, not self.resting))
+            set_prior(self, name, NormalPrior(start, torch.full_like(start, sd)))
 
     def log_prior(self) -> Tensor:
         """The log density of the hyperparameters, up to a constant."""
-        z = [
-            ((value - value.new_tensor(mode)) / sd).flatten()
-            for value, (mode, sd) in zip(
-                self.parameters(recurse=False),
-                self._normal_priors.values(),
-                strict=True,
-            )
-        ]
-        return -torch.cat(z).square().sum() / 2
+        return log_prior(self)
 
     def scaled(self, U: Tensor, lengthscale: Tensor) -> Tensor:
-        """Scale inputs; labels become corners of a simplex with sides of 1."""
-        if not any(self.levels):
-            return U / lengthscale
-        numeric = [dim for dim, n in enumerate(self.levels) if not n]
-        labelled = [
-            corners(U[..., dim], n) / (math.sqrt(2) * lengthscale[dim])
-            for dim, n in enumerate(self.levels)
-            if n
-        ]
-        return torch.cat([U[..., numeric] / lengthscale[numeric], *labelled], dim=-1)
+        return scaled(U, self.levels, lengthscale)
 
 
 class LatentGP(Hyperparameters):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Iterator, Sequence
 from typing import Self
@@ -25,6 +24,9 @@ from botorch_risk.models.training import check_inputs, check_size, input_bounds
 # Points of one smooth curve would teach that there is no noise, and the GP would then
 # swing wildly to pass through runs that differ by luck.
 _MIN_NOISE = 0.02
+
+# The GP of standardised values, and their offset and scale.
+_Solution = tuple[Factor, Tensor, Tensor]
 
 
 class _CurveGP(Hyperparameters):
@@ -92,6 +94,9 @@ class LearningCurveGP(BoxModule, GaussianModel):
 
     train_X: Tensor
     table: Tensor
+    # What makes a view: whether it is `uncompressed`, and the points that it expects.
+    _uncompressed = False
+    _expected: Tensor | None = None
 
     def __init__(
         self,
@@ -114,7 +119,7 @@ class LearningCurveGP(BoxModule, GaussianModel):
         self.log_condition = check_number("log_condition", log_condition, minimum=0)
         self.max_points = check_integer("max_points", max_points)
         self._keep(train_X=X, table=as_table(curves, max_steps).to(X.device))
-        self._set_box(X, input_bounds(X, bounds, None), categorical)
+        self._set_box(X, input_bounds(X, bounds), categorical)
         self.gp = _CurveGP(self.levels)
         lengths = self.bounds.new_tensor([[0], [max_steps]])
         self.bounds = torch.cat([self.bounds, lengths], dim=1)
@@ -123,12 +128,12 @@ class LearningCurveGP(BoxModule, GaussianModel):
 
     def fit_stages(self) -> Iterator[Stage]:
         """The points stay as they are during a fit, and are chosen anew after it."""
-        U = self._points[0]
+        points = self._points
 
         def density() -> Tensor:
-            y, noise, within, _, _ = self._targets(self._compressed())
+            y, noise, within, _, _ = self._targets(self._compressed(), points)
             return (
-                self.gp.prior().log_likelihood(U, y, noise)
+                self.gp.prior().log_likelihood(points[0], y, noise)
                 + within
                 + self.gp.log_prior()
             )
@@ -158,33 +163,24 @@ class LearningCurveGP(BoxModule, GaussianModel):
 
         They count as all but exact, or a batch would pile up on one point.
         """
-        factor, *units = self._solution
-        noise = self.gp.noise.expand(len(Z)) / 100
-        return self._view(factor.expecting(self._unit(Z), noise), *units)
+        self._unit(Z)
+        known = [] if self._expected is None else [self._expected.to(Z)]
+        view = self._view(_expected=torch.cat([*known, Z.detach()]))
+        view._current("solution", lambda: self._expect(self._solution, Z))
+        return view
 
     def uncompressed(self) -> Self:
         """A view that predicts the curve's own value at a step, by the same kernel.
 
         Single values are rougher than their means, so the scale is estimated anew.
         """
-        y, noise, _, offset, scale = self._targets(self.table[2].double())
-        prior, (U, index, _) = self.gp.prior(), self._points
-        rest = (self.table[2][self.used] - offset) / scale - y[index]
-        weights = prior.condition(U, y, noise).weights
-        squares = weights @ (y - self.gp.constant) + rest @ rest / self.gp.noise
-        wider = ((squares + 1) / (len(index) + 1)).sqrt()
-        level = self.gp.constant
-        factor = prior.condition(U, level + (y - level) / wider, noise)
-        return self._view(factor, offset + scale * level * (1 - wider), scale * wider)
+        view = self._view(_uncompressed=True)
+        view._current("points", lambda: self._points)
+        return view
 
     @property
     def batch_shape(self) -> torch.Size:
         return torch.Size()
-
-    def _view(self, factor: Factor, offset: Tensor, scale: Tensor) -> Self:
-        view = copy.copy(self)
-        view._cache = {"solution": (factor, offset, scale)}
-        return view
 
     @property
     def _grid(self) -> tuple[Tensor, Tensor]:
@@ -202,7 +198,7 @@ class LearningCurveGP(BoxModule, GaussianModel):
     @property
     def _points(self) -> tuple[Tensor, Tensor, Tensor]:
         """The GP's distinct unit inputs, each used point's row there, and `used`."""
-        return self._cached("points", self._augment)
+        return self._current("points", self._augment)
 
     def _augment(self) -> tuple[Tensor, Tensor, Tensor]:
         (U, rows), prior = self._grid, self.gp.prior()
@@ -238,17 +234,41 @@ class LearningCurveGP(BoxModule, GaussianModel):
         gp = self.gp
         return compress(times, values, gp.midpoint, gp.log_growth.double().exp())
 
-    def _targets(self, values: Tensor) -> tuple[Tensor, ...]:
+    def _targets(
+        self, values: Tensor, points: tuple[Tensor, Tensor, Tensor]
+    ) -> tuple[Tensor, ...]:
         """Pool the used values, standardised so that no shape can win by shrinking."""
-        (U, index, _), y = self._points, values[self.used]
+        U, index, used = points
+        y = values[used]
         offset, scale = standardisation(y, torch.ones_like(y))
         noise = self.gp.noise.expand(len(y))
         return *pooled((y - offset) / scale, noise, index, len(U)), offset, scale
 
     @property
-    def _solution(self) -> tuple[Factor, Tensor, Tensor]:
-        def solve() -> tuple[Factor, Tensor, Tensor]:
-            y, noise, _, offset, scale = self._targets(self._compressed())
-            return self.gp.prior().condition(self._points[0], y, noise), offset, scale
+    def _solution(self) -> _Solution:
+        def solve() -> _Solution:
+            solution = self._of_values() if self._uncompressed else self._of_means()
+            Z = self._expected
+            return solution if Z is None else self._expect(solution, Z)
 
-        return self._cached("solution", solve)
+        return self._current("solution", solve)
+
+    def _of_means(self) -> _Solution:
+        y, noise, _, offset, scale = self._targets(self._compressed(), self._points)
+        return self.gp.prior().condition(self._points[0], y, noise), offset, scale
+
+    def _of_values(self) -> _Solution:
+        y, noise, _, offset, scale = self._targets(self.table[2].double(), self._points)
+        prior, (U, index, used) = self.gp.prior(), self._points
+        rest = (self.table[2][used] - offset) / scale - y[index]
+        weights = prior.condition(U, y, noise).weights
+        squares = weights @ (y - self.gp.constant) + rest @ rest / self.gp.noise
+        wider = ((squares + 1) / (len(index) + 1)).sqrt()
+        level = self.gp.constant
+        factor = prior.condition(U, level + (y - level) / wider, noise)
+        return factor, offset + scale * level * (1 - wider), scale * wider
+
+    def _expect(self, solution: _Solution, Z: Tensor) -> _Solution:
+        factor, offset, scale = solution
+        U, noise = self._unit(Z.to(scale.device)), self.gp.noise.expand(len(Z)) / 100
+        return factor.expecting(U, noise), offset, scale

@@ -216,7 +216,7 @@ class LogCostModel(CostModel):
             prior, U, y, noise, _ = self._observations()
             return covariance_of(prior, U, -noise).posterior(y, noise)
 
-        return self._cached("factor", solve)
+        return self._current("factor", solve)
 
 
 def _lognormal(mean: Tensor, variance: Tensor) -> tuple[Tensor, Tensor]:

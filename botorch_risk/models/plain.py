@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from botorch_risk.models.core import Factor
+from botorch_risk.models.core import Factor, Prior
 from botorch_risk.models.estimator import Estimator, Stage
 from botorch_risk.models.latent import LatentGP
 from botorch_risk.models.replicates import Replicates
@@ -34,6 +34,9 @@ class TwoGPEstimator(Estimator):
         super().__init__()
         self.mean_gp, self.variance_gp = LatentGP(levels), LatentGP(levels)
         self.width = math.sqrt(beta)
+
+    def prior(self, data: Replicates) -> Prior:
+        return self.mean_gp.prior()
 
     def stages(self, data: Replicates) -> Iterator[Stage]:
         def density(gp: LatentGP, U: Tensor, y: Tensor, noise: Tensor) -> Tensor:
@@ -101,15 +104,15 @@ class PlainSolution:
     """`TwoGPEstimator` conditioned on data."""
 
     data: Replicates
-    mean: Factor
+    level: Factor
     variance: _Variance
 
     def moments(self, U: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        mean, variance = self.mean.marginal(U)
+        mean, variance = self.level.marginal(U)
         return mean, variance.sqrt(), *self.variance.marginal(U)
 
     def mean_at(self, U: Tensor) -> Tensor:
-        return self.mean.marginal(U)[0]
+        return self.level.marginal(U)[0]
 
     def fall(self, U: Tensor, sign: int) -> Tensor:
         """The widest gap between two runs of any one configuration."""
@@ -118,7 +121,7 @@ class PlainSolution:
         return (best[data.index] - z).max().expand(len(U))
 
     def mean_joint(self, U: Tensor) -> tuple[Tensor, Tensor]:
-        return self.mean.joint(U)
+        return self.level.joint(U)
 
     def variance_joint(self, U: Tensor) -> tuple[Tensor, Tensor]:
         mean, covariance = self.variance.factor.joint(U)
@@ -130,6 +133,6 @@ class PlainSolution:
         noise = torch.ones_like(U[:, 0]) * variance.noise + MIN_NOISE
         return PlainSolution(
             self.data,
-            self.mean.expecting(U, variance.upper(U)),
+            self.level.expecting(U, variance.upper(U)),
             replace(variance, factor=variance.factor.expecting(U, noise)),
         )

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Self
 
 import torch
 from botorch.acquisition.objective import PosteriorTransform
 from botorch.models.model import Model
 from botorch.posteriors import GPyTorchPosterior, Posterior
-from gpytorch.distributions import MultivariateNormal
+from gpytorch.distributions import MultitaskMultivariateNormal, MultivariateNormal
 from linear_operator.operators import DenseLinearOperator
 from torch import Tensor
 
@@ -24,6 +27,10 @@ class _Normal(MultivariateNormal):
         return diagonal.clamp_min(torch.finfo(diagonal.dtype).tiny).expand_as(self.loc)
 
 
+class _Normals(MultitaskMultivariateNormal, _Normal):
+    """The same for several outputs."""
+
+
 def gaussian_posterior(
     mean: Tensor, covariance: Tensor, noise: Tensor | bool, dtype: torch.dtype
 ) -> GPyTorchPosterior:
@@ -37,6 +44,15 @@ def gaussian_posterior(
     return GPyTorchPosterior(
         _Normal(mean.to(dtype), DenseLinearOperator(covariance.to(dtype)))
     )
+
+
+def independent_outputs(outputs: Sequence[GPyTorchPosterior]) -> GPyTorchPosterior:
+    """One posterior for independent outputs at the same `... x q` points."""
+    mean = torch.cat([output.mean for output in outputs], dim=-1)
+    blocks = torch.stack([o.distribution.covariance_matrix for o in outputs], dim=-1)
+    # ... x q x outputs x q x outputs
+    covariance = blocks.diag_embed().transpose(-3, -2).flatten(-2).flatten(-3, -2)
+    return GPyTorchPosterior(_Normals(mean, DenseLinearOperator(covariance)))
 
 
 class GaussianModel(Model, ABC):
@@ -66,8 +82,8 @@ class GaussianModel(Model, ABC):
         With `observation_noise=True` it is that of one new run at each point; a
         `batch x q x 1` tensor gives the variances to add instead.
         """
-        if output_indices not in (None, [0]):
-            raise InputError(f"There is one output, got the indices {output_indices}.")
+        if output_indices is not None:
+            _check_one_output(output_indices)
         if not isinstance(observation_noise, bool | Tensor):
             raise InputError("observation_noise must be True, False or a tensor.")
         if observation_noise is True:
@@ -76,3 +92,13 @@ class GaussianModel(Model, ABC):
         if posterior_transform is None:
             return posterior
         return posterior_transform(posterior=posterior, X=X)
+
+    def subset_output(self, idcs: list[int]) -> Self:
+        """A copy of the model, given `[0]` for its one output."""
+        _check_one_output(idcs)
+        return copy.deepcopy(self)
+
+
+def _check_one_output(indices: Sequence[int]) -> None:
+    if list(indices) not in ([0], [-1]):
+        raise InputError(f"There is one output, got the indices {indices}.")

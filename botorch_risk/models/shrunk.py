@@ -16,7 +16,7 @@ from torch import Tensor
 from botorch_risk.core.tensors import find_rows, same_point
 from botorch_risk.core.tuned import FALL, PSEUDO_RUNS, SATURATION
 from botorch_risk.models.anchors import covariance_of
-from botorch_risk.models.core import Factor
+from botorch_risk.models.core import Factor, Prior
 from botorch_risk.models.estimator import Estimator, Stage
 from botorch_risk.models.level import LevelGP
 from botorch_risk.models.pairs import Embedded, pairwise, taken
@@ -66,19 +66,19 @@ def _error(data: Replicates, v0: Tensor, k0: Tensor, noise: Tensor) -> Tensor:
 
 
 class ShrinkageEstimator(Estimator):
-    """A `LevelGP` on the sample means, with `v_i = (k0 v0 + S_i) / (k0 + n_i - 1)`.
+    """A `LevelGP` on the sample means, with `v_i = (k0 v0 + S_i) / (k0 + n_i - 1)`."""
 
-    It takes the arguments of `LevelGP`.
-    """
-
-    def __init__(self, levels: list[int], sign: int, tasks: bool) -> None:
+    def __init__(self, gp: LevelGP, sign: int) -> None:
         super().__init__()
-        self.gp, self._sign = LevelGP(levels, sign, tasks), sign
+        self.gp, self._sign = gp, sign
 
     @staticmethod
     def weights(count: Tensor) -> Tensor:
         # Otherwise the replicates of the leader would shrink the scale.
         return 1 / count
+
+    def prior(self, data: Replicates) -> Prior:
+        return with_related(self.gp.prior(), data.related)
 
     def stages(self, data: Replicates) -> Iterator[Stage]:
         """One fit, in which `v0` keeps its pattern and follows `noise` in its size."""
@@ -91,7 +91,7 @@ class ShrinkageEstimator(Estimator):
         def density() -> Tensor:
             noise = gp.noise
             error = _error(data, noise * pattern, k0, noise) + _MIN_VARIANCE
-            prior, tilt = with_related(gp.prior(), data.related), gp.tilt(data.mix)
+            prior, tilt = self.prior(data), gp.tilt(data.mix)
             between = prior.log_likelihood(data.U, data.mean, error, tilt)
             within = -(freedom * gp.log_noise + squares / noise) / 2
             return between + within + gp.log_prior()
@@ -99,7 +99,7 @@ class ShrinkageEstimator(Estimator):
         yield gp, density
 
     def solve(self, data: Replicates) -> ShrunkSolution:
-        prior, own = with_related(self.gp.prior(), data.related), self.gp.kernel.own
+        prior, own = self.prior(data), self.gp.kernel.own
         freedom, noise, tilt = data.count - 1, self.gp.noise, self.gp.tilt(data.mix)
         K = covariance_of(prior, data.U, self._sign * data.mean, data.count, tilt=tilt)
         nearness, pooled = K.smoothing(self.gp.kernel.nearness)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import torch
-from botorch.models.transforms import Normalize
+from botorch.models.transforms import ChainedInputTransform, Normalize
 from torch import Tensor
 
-from botorch_risk.core.errors import InputError, UnsupportedError
+from botorch_risk.core.errors import InputError
 from botorch_risk.core.log import MAX_CONFIGURATIONS
 from botorch_risk.core.tensors import as_bounds
 
@@ -82,18 +82,30 @@ def check_training_data(
     )
 
 
-def input_bounds(
-    X: Tensor, bounds: Tensor | None, input_transform: Normalize | None
-) -> Tensor:
-    """The bounds that were given either way, or else those of the data."""
-    if input_transform is not None:
-        if type(input_transform) is not Normalize or bounds is not None:
-            raise UnsupportedError(
-                "The only input transform is a Normalize, in place of bounds. "
-                "Apply others to the data beforehand."
-            )
-        if not input_transform.learn_bounds:
-            bounds = input_transform.bounds
+def input_bounds(X: Tensor, bounds: Tensor | None) -> Tensor:
+    """The bounds that were given, or else those of the data."""
     if bounds is None:
         bounds = torch.stack([X.amin(0), X.amax(0)])
     return as_bounds(bounds, X.device)
+
+
+def bounds_in(transform: object, bounds: Tensor | None) -> Tensor | None:
+    """`bounds`, or those of a `Normalize` of all inputs that starts a transform."""
+    while isinstance(transform, ChainedInputTransform):
+        transform = next(iter(transform.values()), None)
+    if (
+        not isinstance(transform, Normalize)
+        or transform.learn_bounds
+        or transform.reverse
+        or transform.batch_shape
+    ):
+        return bounds
+    d, indices = transform.get_init_args()["d"], getattr(transform, "indices", None)
+    if indices is not None and indices.tolist() != list(range(d)):
+        return bounds
+    own = transform.bounds + (transform.center - 0.5) * transform.ranges
+    if bounds is not None:
+        given = as_bounds(bounds, own.device).to(own)
+        if given.shape != own.shape or not torch.allclose(given, own):
+            raise InputError("The bounds of the Normalize differ from `bounds`.")
+    return own if bounds is None else bounds

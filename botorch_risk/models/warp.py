@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Self
+
 import torch
 from torch import Tensor
 from torch.nn import Module
@@ -22,6 +24,10 @@ class Warp(Module):
     def inverse(self, z: Tensor) -> Tensor:
         """The outcomes at values of the warped scale."""
         return z
+
+    def over(self, y: Tensor) -> Self:
+        """The warp for a model whose runs have these standardised outcomes."""
+        return self
 
 
 class LogTailWarp(Warp):

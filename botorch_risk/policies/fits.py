@@ -10,6 +10,7 @@ from torch.nn import Module
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from botorch_risk.core.errors import FitWarning
+from botorch_risk.models.base import BoxModule
 from botorch_risk.models.fit import FIT_FAILED, try_fit
 
 _REFIT_GROWTH = 1.2  # In the number of runs, or in the spread of the outcomes.
@@ -17,7 +18,11 @@ _COLD_ITERATIONS, _WARM_ITERATIONS = 60, 20
 
 
 def refit(
-    model: Module, part: Module, last: Mapping[str, Any] | None, runs: int, scale: float
+    model: BoxModule,
+    part: Module,
+    last: Mapping[str, Any] | None,
+    runs: int,
+    scale: float,
 ) -> dict[str, Any]:
     """Give a model its last hyperparameters, and fit if the data have changed enough.
 
@@ -31,6 +36,7 @@ def refit(
     Returns:
         The hyperparameters and when they were fitted, as JSON.
     """
+    model.settle()
     parameters = list(part.parameters())
     if last is not None and len(last["theta"]) != sum(p.numel() for p in parameters):
         last = None  # From another release.

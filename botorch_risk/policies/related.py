@@ -87,7 +87,7 @@ class Related:
                     maximize=True,
                 )
                 try_fit(model, _ITERATIONS)
-            self._models[space.device] = model
+            self._models[space.device] = model.settle()
         return self._models[space.device]
 
     def __reduce__(self) -> tuple[type, tuple[Tensor, Tensor]]:

@@ -10,7 +10,7 @@ from botorch.acquisition import (
     qLogNoisyExpectedImprovement,
 )
 from botorch.models import ModelListGP, SingleTaskGP
-from botorch.models.transforms import Normalize, Warp
+from botorch.models.transforms import Normalize
 from botorch.optim import optimize_acqf
 from gpytorch.mlls import ExactMarginalLogLikelihood
 from torch.testing import assert_close
@@ -166,7 +166,6 @@ def test_a_broken_fit_keeps_the_last_hyperparameters(model, monkeypatch):
         (lambda: HeteroscedasticGP(GRID, GRID, bounds=torch.eye(2).cumsum(0)), "fit"),
         (lambda: HeteroscedasticGP(GRID, GRID).posterior(GRID.T), "1 columns"),
         (lambda: HeteroscedasticGP(*torch.rand(2, 6000, 1).double()), "limit"),
-        (lambda: HeteroscedasticGP(GRID, GRID, input_transform=Warp(1, [0])), "only"),
         (lambda: fit_model(SingleTaskGP(GRID / 2, GRID)), "fit_gpytorch_mll"),
     ],
 )

@@ -46,7 +46,7 @@ def test_scores_match_a_simulated_dirichlet_process(risk, row):
         freedom,
         pseudo_runs,
         torch.tensor([row]),
-        *[none] * 3,
+        *[none] * 2,
     )
     y, index = column(*own, -9)[:, 0], torch.tensor([0] * 16 + [1])
     data = Replicates.of(column(0, 1), index, y, y, 0 * y, y.isnan(), Warp())
