@@ -166,3 +166,15 @@ def test_a_zoo_file_that_would_be_lost_is_refused_before_training(
     (tmp_path / "two.yml").write_text("CartPole-v1: {}\nAcrobot-v1: {}")
     assert main(f"{TINY} {options}".split()) == 2
     assert named in capsys.readouterr().err and len(list(tmp_path.iterdir())) == 2
+
+
+@pytest.mark.parametrize("command", ["tune --no-baseline", "compare {}"])
+def test_several_environments_are_the_studys_tasks(command):
+    envs = ["CartPole-v1", "MountainCar-v0"]
+    options = (
+        f"--algo a2c --env {envs[0]} --env {envs[1]} --steps 40 --episodes 1 --runs 2 "
+        "--env-kwarg max_episode_steps=5 --storage s.db"
+    )
+    assert main(f"{command} {options}".split()) == 0
+    runs = Study.load("s.db").runs
+    assert dict(zip(runs.task, runs.value, strict=True)) == {envs[0]: 5, envs[1]: -5}
