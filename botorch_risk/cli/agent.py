@@ -97,7 +97,7 @@ def carry_out(
         space,
         heading=f"{heading} in runs of {length}",
         name="-".join([arguments.algo.lower(), *arguments.env[:3]]),
-        definition=(train.identity, choices),
+        definition=(train.identity, choices, *train.tasks),
     )
 
 

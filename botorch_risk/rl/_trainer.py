@@ -252,6 +252,8 @@ class SB3Trainer:
         facts = {fact: getattr(self, fact) for fact in always} | self.fixed
         for fact in ("env_kwargs", "wrappers", "vec_wrappers", "callback", "_defaults"):
             facts |= {fact.lstrip("_"): value} if (value := getattr(self, fact)) else {}
+        if isinstance(self.env, list | tuple):
+            del facts["env"]  # A study knows its tasks, and may be given more.
         if self.algo != self._algorithm.family:
             facts["algo"] = self._algorithm.cls
         settings = json.dumps(facts, sort_keys=True, default=name)

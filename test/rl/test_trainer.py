@@ -428,6 +428,19 @@ def test_each_task_trains_on_its_own_environment(small, toy):
             trainer({}, 0, task=task)
 
 
+def test_a_stored_study_may_gain_an_environment_but_not_lose_one(small, path):
+    def study(*envs):
+        trainer = small(env=envs, steps=16, evaluations=1, episode_limit=2)
+        space = {"gamma": {"range": [0.9, 1.0]}}
+        return tune(trainer, space, len(envs), storage=path, progress=False)
+
+    envs = ["CartPole-v1", "MountainCar-v0", "Acrobot-v1"]
+    study(*envs[:2])
+    assert set(study(*envs).runs.task) == set(envs)
+    with pytest.raises(InputError, match="the tasks were"):
+        study(*envs[1:])
+
+
 def test_a_study_is_not_resumed_on_an_id_that_now_means_something_else(small, path):
     def study(**registration):
         gym.register("Mine-v0", "test.rl.conftest:Toy", **registration)
