@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from botorch.acquisition import OneShotAcquisitionFunction
 from torch import Tensor
 
 from botorch_risk.core.constraints import LinearConstraint
@@ -30,8 +31,11 @@ def best_samples(
 ) -> Tensor:
     """An `ic_generator`: the best `num_restarts x q x d` of some Sobol batches.
 
-    `options["seed"]` decides the samples; by default torch's generator does.
+    `options["seed"]` decides the samples; by default torch's generator does. For a
+    one-shot acquisition, a batch includes the solutions of its fantasies.
     """
+    if isinstance(acq_function, OneShotAcquisitionFunction):
+        q = acq_function.get_augmented_q_batch_size(q)
     space = _joint_space(
         bounds, q, fixed_features, inequality_constraints, equality_constraints
     )

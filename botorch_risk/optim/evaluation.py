@@ -6,8 +6,10 @@ import math
 from collections.abc import Callable
 
 import torch
+from botorch.acquisition import OneShotAcquisitionFunction
 from torch import Tensor
 
+from botorch_risk.core.errors import UnsupportedError
 from botorch_risk.core.space import Space
 from botorch_risk.core.tensors import find_rows
 
@@ -34,6 +36,11 @@ class Objective:
         exclude: Tensor | None,
     ) -> Objective:
         """That of a function of `n x 1 x d` points; `-inf` at the excluded ones."""
+        if isinstance(acquisition, OneShotAcquisitionFunction):
+            raise UnsupportedError(
+                "A one-shot acquisition has no value at a single point. Use "
+                "optimize_acqf, with best_samples and gen_candidates_batched."
+            )
 
         def function(X: Tensor) -> Tensor:
             value = acquisition(X[:, None])

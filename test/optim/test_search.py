@@ -1,8 +1,9 @@
 import pytest
 import torch
+from botorch.acquisition import qKnowledgeGradient
 from botorch.optim import optimize_acqf
 
-from botorch_risk import Space
+from botorch_risk import Space, UnsupportedError
 from botorch_risk.acquisition import (
     LogEIPerEffectiveCost,
     LogRiskEI,
@@ -109,6 +110,17 @@ def test_optimize_acqf_does_as_well_with_our_search_inside(name, device):
     assert X.shape == (q, 1) and X.device.type == device.type
     assert value.item() == pytest.approx(acquisition(X).item())
     assert value > optimize_acqf(*search)[1] - 0.01
+
+
+def test_a_one_shot_acquisition_is_searched_with_its_fantasies():
+    torch.manual_seed(0)
+    gradient = qKnowledgeGradient(sine_model(), num_fantasies=3)
+    search = gradient, SINE_BOUNDS, 2, 4, 32, {"maxiter": 15}
+    X, value = optimize_acqf(*search, **BATCHED, return_full_tree=True)
+    assert X.shape == (5, 1) and ((X[2:] % 1 - 0.25).abs() < 0.15).all()
+    assert value.item() == pytest.approx(gradient(X).item())
+    with pytest.raises(UnsupportedError, match="one-shot"):
+        maximize_acquisition(gradient, Space(SINE_BOUNDS), 0)
 
 
 def test_optimize_acqfs_constraints_and_fixed_features_hold(device):
