@@ -6,19 +6,25 @@ import copy
 import logging
 import math
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
-from itertools import compress
-from typing import Any
+from functools import cached_property, wraps
+from itertools import chain, compress, islice
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import torch
 from torch import Tensor
 
 from botorch_risk.core.curves import SECONDS, VALUE, Curve, read_result, usable
 from botorch_risk.core.declarations import as_configuration, read_space
-from botorch_risk.core.devices import AUTO, check_device, cuda_pays, missing
+from botorch_risk.core.devices import (
+    AUTO,
+    check_device,
+    cuda_pays,
+    missing,
+    out_of_memory,
+)
 from botorch_risk.core.errors import (
     BudgetSpentError,
     InputError,
@@ -60,6 +66,20 @@ logger = logging.getLogger(__name__)
 Subject = Run | Tensor | Sequence[float] | Mapping[str, Any]
 
 
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _or_on_cpu(
+    method: Callable[Concatenate[RiskAverseOptimizer, P], T],
+) -> Callable[Concatenate[RiskAverseOptimizer, P], T]:
+    @wraps(method)
+    def guarded(self: RiskAverseOptimizer, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self.computed(lambda: method(self, *args, **kwargs))
+
+    return guarded
+
+
 class RiskAverseOptimizer:
     """Finds a configuration that is good and dependable, one run at a time.
 
@@ -85,7 +105,8 @@ class RiskAverseOptimizer:
         seconds: A budget for the summed seconds of all runs. With it too, runs are
             chosen with regard to cost.
         device: Where to compute; by default, where `bounds` is. "auto" moves the work
-            to CUDA once the study is large enough, but not the results.
+            to CUDA, but not the results, once a quick measurement says that it pays,
+            and back for good if memory runs out.
         outcome_constraints: Limits on the means of side metrics, such as
             `["latency <= 20"]`.
         baseline: In a space with names, the configuration to beat. It is run early and
@@ -98,6 +119,8 @@ class RiskAverseOptimizer:
         ...     optimizer.tell(run, train(run.x, run.seed))
         >>> optimizer.recommend().x
     """
+
+    _on_gpu: bool | None = None  # Under "auto": None before the move, False after OOM.
 
     def __init__(
         self,
@@ -136,6 +159,7 @@ class RiskAverseOptimizer:
         )
         self.policy = policy_or_default(policy)
         self.policy.check(max_steps)
+        self.policy.check_space(self.space)
         uses = {"tasks": self.problem.tasks.several, "related": self.related}
         for name in filter(uses.get, self.policy.refuses):
             raise InputError(f"{type(self.policy).__name__} does not take {name}.")
@@ -167,6 +191,7 @@ class RiskAverseOptimizer:
             )
         return self.ask_run().x
 
+    @_or_on_cpu
     def ask_run(
         self, fixed: Mapping[Any, Any] | None = None, task: Task | None = None
     ) -> Run:
@@ -208,6 +233,7 @@ class RiskAverseOptimizer:
         run = Run.of(spec, number=len(log.runs), state=state)
         return self._begin(self._at(run, choice.x, fixed or {}))
 
+    @_or_on_cpu
     def ask_for(self, parameters: Mapping[str, Any], reason: str = START) -> Run:
         """A full run of a configuration that is given by name, on a fresh seed.
 
@@ -236,6 +262,7 @@ class RiskAverseOptimizer:
         )
         return self._begin(run)
 
+    @_or_on_cpu
     def stop_rule(self, run: Run) -> StopRule | None:
         """The rule for a run under way, from all that is known now; None for never.
 
@@ -332,6 +359,7 @@ class RiskAverseOptimizer:
             end += run.number == end
         check_size(end)
         self.log.put(*records)
+        self._place()
         return records
 
     def recommend(self, risk: RiskMeasure | None = None) -> Recommendation:
@@ -406,7 +434,12 @@ class RiskAverseOptimizer:
 
     def _ranking(self, risk: RiskMeasure | None) -> Iterator[Recommendation]:
         risk = self.problem.risk if risk is None else check_risk(risk)
-        for entry in ranked(self.policy, self.evidence, risk):
+
+        def started() -> Iterator[Recommendation]:
+            entries = ranked(self.policy, self.evidence, risk)
+            return chain([*islice(entries, 1)], entries)  # The first is the heavy one.
+
+        for entry in self.computed(started):
             yield replace(
                 entry,
                 x=self._for_user(entry.x),
@@ -425,6 +458,7 @@ class RiskAverseOptimizer:
             evidence.counted_utilities.tolist(),
         )
 
+    @_or_on_cpu
     def after(self, runs: int) -> RiskAverseOptimizer:
         """A copy that knows only the first results, but the latest hyperparameters."""
         past, log = copy.copy(self), self.log
@@ -438,12 +472,6 @@ class RiskAverseOptimizer:
     @property
     def evidence(self) -> Evidence:
         """The models of the runs finished so far."""
-        if (
-            self.device == AUTO
-            and self.space.device.type == "cpu"
-            and cuda_pays(len(self.log.X))
-        ):
-            self._move("cuda")
         if self._evidence is None or self._evidence.version != self.log.version:
             fits = self._kept("fits")
             self._evidence = self.policy.evidence(self.problem, self.log, fits)
@@ -475,6 +503,32 @@ class RiskAverseOptimizer:
         if missing(self._home):
             self._home = torch.device("cpu")
         self._move(self._home)
+        self._on_gpu = None
+        self._place()
+
+    def computed(self, work: Callable[[], T]) -> T:
+        """What `work` gives. If it fills the GPU that "auto" took, the CPU does it."""
+        try:
+            return work()
+        except RuntimeError as error:
+            if not (self._on_gpu and out_of_memory(error)):
+                raise
+        logger.warning("The GPU is out of memory, so the tuner goes on with the CPU.")
+        self._on_gpu = False
+        self._move("cpu")
+        torch.cuda.empty_cache()
+        return work()
+
+    def _place(self) -> None:
+        """Move as the log grows, so that no reader sees two devices."""
+        waiting = self.device == AUTO and self._on_gpu is None
+        if (
+            waiting
+            and self.space.device.type == "cpu"
+            and cuda_pays(len(self.log.first))
+        ):
+            self._on_gpu = True
+            self.computed(lambda: self._move("cuda" if self._on_gpu else "cpu"))
 
     def _move(self, device: torch.device | str) -> None:
         self.space, self._evidence = self.space.to(device), None

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import copy
+import time
+from functools import cache
 from typing import Any, TypeVar
 
 import torch
@@ -14,8 +16,14 @@ T = TypeVar("T")
 
 AUTO = "auto"
 # With fewer configurations a suggestion's time goes on dispatching small operations,
-# which a GPU does no faster. This figure is from CPU profiles, not from a GPU.
+# which a GPU does no faster, so CUDA is not even started. This is from CPU profiles.
 CUDA_PAYS_FROM = 400
+_LARGEST_TRIAL = (
+    1600  # Configurations. A trial of this size takes a CPU about a second.
+)
+_WORTHWHILE = 1.5  # How much quicker the GPU must be, since training wants it too.
+# Where CUDA or one of its libraries cannot allocate, torch raises a plain RuntimeError.
+_FULL = ("out of memory", "ALLOC_FAILED")
 
 
 def check_device(device: Any) -> str | None:
@@ -26,12 +34,22 @@ def check_device(device: Any) -> str | None:
         parsed = torch.device(device)
     except (RuntimeError, TypeError) as error:
         raise InputError(f"Unknown device {device!r}: {error}") from None
+    refuse_mps(parsed)
     if missing(parsed):
         raise InputError(
             f"The device {device!r} is not available here. Use 'auto' to take CUDA "
             "wherever it is found."
         )
     return str(parsed)
+
+
+def refuse_mps(device: torch.device | str) -> None:
+    """Refuse Apple's GPU."""
+    if torch.device(device).type == "mps":
+        raise InputError(
+            "The device 'mps' has no float64, which the models need. Use 'cpu' for "
+            "the tuner and its tensors; your training may still use 'mps'."
+        )
 
 
 def missing(device: torch.device | str | None) -> bool:
@@ -47,7 +65,43 @@ def missing(device: torch.device | str | None) -> bool:
 
 def cuda_pays(configurations: int) -> bool:
     """Whether "auto" means CUDA for a study of this size."""
-    return configurations >= CUDA_PAYS_FROM and torch.cuda.is_available()
+    if configurations < CUDA_PAYS_FROM or not torch.cuda.is_available():
+        return False
+    doublings = (configurations // CUDA_PAYS_FROM).bit_length() - 1
+    return _cuda_is_quicker(min(CUDA_PAYS_FROM << doublings, _LARGEST_TRIAL))
+
+
+def out_of_memory(error: RuntimeError) -> bool:
+    """Whether an error says that a GPU is full."""
+    said = any(words in str(error) for words in _FULL)
+    return said or isinstance(error, torch.OutOfMemoryError)
+
+
+@cache
+def _cuda_is_quicker(size: int) -> bool:
+    """Measured once: in float64, many a GPU is slower than its CPU."""
+    try:
+        return _WORTHWHILE * _trial_seconds(size, "cuda") < _trial_seconds(size, "cpu")
+    except RuntimeError as error:
+        if not out_of_memory(error):
+            raise
+        return False
+
+
+def _trial_seconds(size: int, device: str) -> float:
+    """The best of three times for work like a suggestion's; the first warms up."""
+    times = []
+    for _ in range(3):
+        start = time.perf_counter()
+        x = torch.linspace(0, 1, size, dtype=torch.float64, device=device)
+        K = (x - x[:, None]).abs_().neg_().exp_()
+        L = torch.linalg.cholesky(K + torch.ones_like(x).diag())
+        y = torch.linalg.solve_triangular(L, K, upper=False).sum(0)
+        for _ in range(1000):  # On a GPU, each small operation is a launch.
+            y = y + x
+        y.sum().item()
+        times.append(time.perf_counter() - start)
+    return min(times)
 
 
 def moved(holder: T, device: torch.device | str) -> T:

@@ -84,8 +84,11 @@ def check_flag(name: str, value: object) -> bool:
 
 
 def subclasses(base: type[T]) -> dict[str, type[T]]:
-    """The classes derived from `base` so far, to check a stored name against."""
+    """The classes derived from `base` so far, to check a stored name against.
+
+    Of two with one name, as when a notebook's cell is run again, the later counts.
+    """
     found = base.__subclasses__()
     for known in found:
         found.extend(known.__subclasses__())
-    return {known.__name__: known for known in reversed(found)}
+    return {known.__name__: known for known in found}

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+_TICKS = 2.0**42  # In a probability of 1. Two million distributions fit an int64.
+
 
 @dataclass(frozen=True)
 class Groups:
@@ -38,7 +40,9 @@ class Groups:
         by_value = values.argsort()
         order = by_value[self.index[by_value].argsort(stable=True)]
         # Each distribution sums to 1, so the running total is its number plus its CDF.
-        total = self.weight.detach()[order].cumsum(0)
+        # It is summed in integers: in deterministic mode, CUDA has no float cumsum.
+        ticks = (self.weight.detach()[order].double() * _TICKS).round().long()
+        total = ticks.cumsum(0).double() / _TICKS
         number = torch.arange(self.size, dtype=total.dtype, device=total.device)
         last = torch.bincount(self.index, minlength=self.size).cumsum(0) - 1
         found = torch.searchsorted(total, number + max(level, 1e-8))

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from botorch_risk.core.devices import refuse_mps
 from botorch_risk.core.errors import InputError
 
 # The entries of a strip of a matrix, which on a CPU stay in the cache. On a GPU, fewer
@@ -20,6 +21,7 @@ def as_double(name: str, value: Any, device: torch.device | str | None) -> Tenso
     """Copy `value` to a float64 tensor; with no `device`, a tensor keeps its own."""
     if device is None:
         device = value.device if isinstance(value, Tensor) else "cpu"
+    refuse_mps(device)
     try:
         tensor = torch.as_tensor(value, dtype=torch.float64, device=device)
     except (TypeError, ValueError) as error:

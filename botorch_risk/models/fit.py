@@ -10,6 +10,7 @@ from typing import Protocol, TypeVar, runtime_checkable
 import numpy as np
 import torch
 from botorch.optim.utils.timeout import minimize_with_timeout
+from gpytorch.constraints import Interval
 from linear_operator.utils.errors import NanError, NotPSDError
 from scipy.optimize import Bounds
 from torch import Tensor
@@ -21,7 +22,7 @@ from botorch_risk.models.estimator import Stage
 from botorch_risk.models.latent import Hyperparameters
 
 FIT_FAILED = "A fit did not converge; the last good hyperparameters stay in use."
-_LIMIT = 16.0  # On every parameter, most of which are logarithms.
+_LIMIT = 16.0  # On our own parameters, most of which are logarithms.
 
 
 @runtime_checkable
@@ -79,9 +80,9 @@ def try_fit(model: Module, max_iterations: int) -> bool:
 def _maximize(
     module: Module, log_density: Callable[[], Tensor], max_iterations: int
 ) -> None:
-    first = next(module.parameters())
-    dtype, device = first.dtype, first.device
-    parameters, limit, bounds = _free(module)
+    parameters = free_parameters(module)
+    dtype, device = parameters[0].dtype, parameters[0].device
+    limit, bounds = _ranges(module, parameters)
     required = [parameter.requires_grad for parameter in parameters]
 
     def assign(vector: np.ndarray) -> None:
@@ -120,30 +121,35 @@ def _maximize(
             module.to(dtype)
 
 
-def _free(module: Module) -> tuple[list[Parameter], np.ndarray, Bounds | None]:
-    """The parameters to fit, the limit on the size of each number, and their bounds.
+def free_parameters(module: Module) -> list[Parameter]:
+    """The parameters that a fit moves, in their order."""
+    resting = {
+        id(parameter)
+        for part in module.modules()
+        if isinstance(part, Hyperparameters) and part.resting
+        for parameter in part.parameters(recurse=False)
+    }
+    every = list(module.parameters())
+    # A user's own cost model may leave it to the fit to ask for gradients.
+    return [p for p in every if p.requires_grad or id(p) in resting] or every
+
+
+def _ranges(
+    module: Module, parameters: list[Parameter]
+) -> tuple[np.ndarray, Bounds | None]:
+    """The limit on the size of each number in the parameters, and their bounds.
 
     Bounds come from constraints that have no transform to enforce them, as BoTorch's.
     """
-    owners = dict(module.named_modules())
-    # A user's own cost model may leave it to the fit to ask for every gradient.
-    every = not any(
-        isinstance(part, Hyperparameters) for part in owners.values()
-    ) and not any(parameter.requires_grad for parameter in module.parameters())
-    parameters, rows = [], []
-    for path, parameter in module.named_parameters():
-        prefix, _, name = path.rpartition(".")
-        owner = owners[prefix]
-        ours = isinstance(owner, Hyperparameters)
-        if not (every or parameter.requires_grad or (ours and owner.resting)):
-            continue
-        row = np.empty((3, *parameter.shape))
-        row[0], row[1], row[2] = _LIMIT if ours else np.inf, -np.inf, np.inf
-        interval = getattr(owner, "_constraints", {}).get(f"{name}_constraint")
-        if interval is not None and not interval.enforced:
-            row[1], row[2] = (end.cpu().numpy() for end in interval)
-        parameters.append(parameter)
-        rows.append(row.reshape(3, -1))
-    limit, low, high = np.concatenate(rows, axis=1)
-    bounded = np.isfinite([low, high]).any()
-    return parameters, limit, Bounds(low, high) if bounded else None
+    rows = {}
+    for part in module.modules():
+        for name, parameter in part.named_parameters(recurse=False):
+            row = np.empty((3, *parameter.shape))
+            row[0] = _LIMIT if isinstance(part, Hyperparameters) else np.inf
+            row[1], row[2] = -np.inf, np.inf
+            interval = getattr(part, f"{name}_constraint", None)
+            if isinstance(interval, Interval) and not interval.enforced:
+                row[1], row[2] = (end.cpu().numpy() for end in interval)
+            rows[id(parameter)] = row.reshape(3, -1)
+    limit, low, high = np.concatenate([rows[id(p)] for p in parameters], axis=1)
+    return limit, Bounds(low, high) if np.isfinite([low, high]).any() else None

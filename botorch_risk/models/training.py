@@ -6,6 +6,7 @@ import torch
 from botorch.models.transforms import ChainedInputTransform, Normalize
 from torch import Tensor
 
+from botorch_risk.core.devices import refuse_mps
 from botorch_risk.core.errors import InputError
 from botorch_risk.core.log import MAX_CONFIGURATIONS
 from botorch_risk.core.tensors import as_bounds
@@ -15,6 +16,7 @@ def check_inputs(name: str, X: Tensor) -> Tensor:
     """A copy of `runs x d` inputs, if they are valid."""
     if not (isinstance(X, Tensor) and X.is_floating_point()):
         raise InputError(f"{name} must be a floating-point tensor.")
+    refuse_mps(X.device)
     if X.ndim != 2 or not X.numel():
         raise InputError(
             f"{name} must have shape runs x d, not empty; got {tuple(X.shape)}."

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from botorch_risk.core.log import RunLog
 from botorch_risk.core.risk import RiskMeasure
+from botorch_risk.core.space import Space
 from botorch_risk.core.stopping import StopRule
 from botorch_risk.policies.evidence import Evidence
 from botorch_risk.policies.problem import Problem
@@ -33,6 +34,9 @@ class Policy(ABC):
 
     def check(self, max_steps: int | None) -> None:  # noqa: B027
         """Refuse a study that this policy cannot run, with an `InputError`."""
+
+    def check_space(self, space: Space) -> None:  # noqa: B027
+        """Refuse a space that this policy cannot search, with an `InputError`."""
 
     def evidence(
         self, problem: Problem, log: RunLog, fits: Mapping[str, Any]

@@ -24,6 +24,7 @@ from botorch_risk.models.posterior import GaussianModel
 from botorch_risk.policies.costs import Costs
 from botorch_risk.policies.endings import Endings
 from botorch_risk.policies.fits import refit
+from botorch_risk.policies.own_model import build, signature
 from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.scales import Scales
 
@@ -42,6 +43,7 @@ class Evidence:
         model_options: Keywords for `HeteroscedasticGP`.
         cost_model: The class of the model of costs, or its name.
         estimates: Whether runs that were cut short count.
+        model: The class of the models of outcomes.
 
     Attributes:
         fits: For each model, its hyperparameters and when they were fitted, as JSON.
@@ -61,7 +63,9 @@ class Evidence:
         model_options: Mapping[str, Any] | None = None,
         cost_model: object = LogCostModel,
         estimates: bool = False,
+        model: type[HeteroscedasticGP] = HeteroscedasticGP,
     ) -> None:
+        self._model_class = model
         self.problem, self.log, self.fits = problem, log, dict(fits)
         self._options, self._inherited = model_options or {}, dict(fits)
         self._cost_model, self._estimates = cost_model, estimates
@@ -347,7 +351,8 @@ class Evidence:
         """
         space, keep = self.problem.space, ~values.isnan()
         present = self._having(keep)
-        model = HeteroscedasticGP(
+        model = build(
+            self._model_class,
             self.log.X[present.nonzero().flatten()],
             values[keep],
             None if known is None else known[keep],
@@ -358,6 +363,7 @@ class Evidence:
             **options,
             **self._options,
         )
+        name += signature(model)
         self.fits[name] = refit(
             model, model.form, self.fits.get(name), int(keep.sum()), model.scale.item()
         )

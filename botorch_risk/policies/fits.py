@@ -11,7 +11,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 from botorch_risk.core.errors import FitWarning
 from botorch_risk.models.base import BoxModule
-from botorch_risk.models.fit import FIT_FAILED, try_fit
+from botorch_risk.models.fit import FIT_FAILED, free_parameters, try_fit
 
 _REFIT_GROWTH = 1.2  # In the number of runs, or in the spread of the outcomes.
 _COLD_ITERATIONS, _WARM_ITERATIONS = 60, 20
@@ -37,7 +37,7 @@ def refit(
         The hyperparameters and when they were fitted, as JSON.
     """
     model.settle()
-    parameters = list(part.parameters())
+    parameters = free_parameters(part)
     if last is not None and len(last["theta"]) != sum(p.numel() for p in parameters):
         last = None  # From another release.
     if last is not None:

@@ -17,14 +17,16 @@ from botorch_risk.core.errors import InputError, check_integer, check_number
 from botorch_risk.core.log import RunLog
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.core.runs import Run
+from botorch_risk.core.space import Space
 from botorch_risk.core.stopping import StopRule
 from botorch_risk.core.tuned import AUDIT_PERIOD, OPTIMUM_PERIOD, OVERHEAD
-from botorch_risk.models import CostModel
+from botorch_risk.models import CostModel, HeteroscedasticGP
 from botorch_risk.models.cost import cost_model_named
 from botorch_risk.optim.local import maximize_locally
 from botorch_risk.policies.base import Policy
 from botorch_risk.policies.evidence import SURE, Evidence
 from botorch_risk.policies.figures import Figures, figures_of, merit_of
+from botorch_risk.policies.own_model import check_model, model_named
 from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.situation import Choice, Situation
 
@@ -55,6 +57,9 @@ class Racing(Policy):
         screen: The length of a short run, as a share of `max_steps`; 1 for none.
         cost_model: A `CostModel` subclass, or its name.
         beta: The weight of the cost's uncertainty.
+        model: A subclass of `HeteroscedasticGP` with parts of your choice, or its name,
+            for the objective and the constraints. A study stores only the name, so
+            the class must be defined wherever the study is loaded.
     """
 
     initial: int = 12
@@ -62,6 +67,7 @@ class Racing(Policy):
     screen: float = 0.3
     cost_model: type[CostModel] | str = "LogCostModel"
     beta: float = 1.0
+    model: type[HeteroscedasticGP] | str | None = None
 
     def __post_init__(self) -> None:
         check_integer("initial", self.initial)
@@ -73,11 +79,20 @@ class Racing(Policy):
             self, "cost_model", cost_model_named(self.cost_model).__name__
         )
         check_number("beta", self.beta, minimum=0)
+        if self.model is not None:
+            object.__setattr__(self, "model", model_named(self.model))
+
+    def check_space(self, space: Space) -> None:
+        if self.model is not None:
+            check_model(model_named(self.model), space)
 
     def evidence(
         self, problem: Problem, log: RunLog, fits: Mapping[str, Any]
     ) -> Evidence:
-        return Evidence(problem, log, fits, cost_model=self.cost_model, estimates=True)
+        model = model_named(self.model or HeteroscedasticGP)
+        return Evidence(
+            problem, log, fits, cost_model=self.cost_model, estimates=True, model=model
+        )
 
     def choose(self, situation: Situation) -> Choice:
         choice = self._initial_design(situation) or self._race(situation)

@@ -109,7 +109,7 @@ class Figure:
 
     def styled(self, optimizer: RiskAverseOptimizer) -> tuple[pd.DataFrame, go.Figure]:
         """`draw`, in the common look."""
-        frame, figure = self.draw(optimizer)
+        frame, figure = optimizer.computed(lambda: self.draw(optimizer))
         return frame, in_style(figure)
 
 

@@ -36,6 +36,8 @@ def encode_settings(settings: Any) -> dict[str, Any]:
     """A risk measure or a policy."""
     check_storable(settings)
     values = {field.name: getattr(settings, field.name) for field in fields(settings)}
+    # A class is stored by its name, so loading runs no code.
+    values |= {k: v.__name__ for k, v in values.items() if isinstance(v, type)}
     if isinstance(settings, ERAHBO) and callable(settings.stop_beta):
         values["stop_beta"] = table = []
         with suppress(Exception):  # The function may end sooner than our table.
