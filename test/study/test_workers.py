@@ -97,11 +97,11 @@ def test_a_free_worker_is_refilled_while_a_slow_run_goes_on():
 class Unlucky(ThreadPoolExecutor):
     """Loses the worker of every run of one kind."""
 
-    def submit(self, function, parameters, spec):
+    def submit(self, function, parameters, *job):
         if parameters["kind"] == "deadly":
             self.tries = getattr(self, "tries", 0) + 1
             return super().submit(exit, 9)
-        return super().submit(function, parameters, spec)
+        return super().submit(function, parameters, *job)
 
 
 def test_a_configuration_that_keeps_killing_its_worker_fails():
