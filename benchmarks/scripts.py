@@ -78,9 +78,10 @@ def calls(folder: Path, arguments: argparse.Namespace) -> None:
             partial(_python, "train.py", 0, cwd=folder),
         )
         clock, cpu = np.median(ours - alone, axis=0)
+        least = ours[:, 0].min() - alone[:, 0].min()  # It is the least disturbed.
         print(
             f"Script, {kind}: {clock:.3f} s more than {np.median(alone[:, 0]):.2f} s "
-            f"alone ({cpu:.3f} s more of CPU)"
+            f"alone ({cpu:.3f} s more of CPU; {least:.3f} s between the fastest)"
         )
 
 
