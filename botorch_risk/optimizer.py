@@ -24,6 +24,7 @@ from botorch_risk.core.devices import (
     cuda_pays,
     missing,
     out_of_memory,
+    sent,
 )
 from botorch_risk.core.errors import (
     BudgetSpentError,
@@ -211,12 +212,13 @@ class RiskAverseOptimizer:
         if fixed:
             space = space.fix(self.names.fixed(fixed) if self.names else fixed)
         if log.full:
-            space = space.among(log.X[log.within(space)])
+            space = space.among(log.points[log.within(space)])
         situation = Situation(
             evidence, space, seed, copy.deepcopy(self._kept("memory")), task
         )
         with torch.inference_mode(False), torch.no_grad():
             choice = self.policy.choose(situation)
+            choice = replace(choice, x=choice.x.cpu())
             task = situation.task_for(choice.x)
             if not situation.affords(choice.x[None], [choice.steps]):
                 raise BudgetSpentError(
@@ -588,7 +590,7 @@ class RiskAverseOptimizer:
         return self.names.completed(copy.deepcopy(parameters)) if self.names else {}
 
     def _for_user(self, x: Tensor) -> Tensor:
-        return x.to(self._home, self.space.dtype, copy=True)
+        return sent(x.to(self.space.dtype, copy=True), self._home)
 
     def _identify(self, subject: Subject, task: Task | None = None) -> Run:
         """The pending record that is meant, or else a new one of that configuration."""
@@ -607,13 +609,13 @@ class RiskAverseOptimizer:
                 exact, subject = dict(subject), self.names.encode(subject)
             except ValueError as error:
                 raise InputError(f"That is no configuration: {error}.") from None
-        x = as_double("x", subject, self.space.device)
+        x, space = as_double("x", subject, "cpu"), self.space.on_host
         if x.shape != (self.space.dim,):
             raise InputError(
                 f"x must have shape ({self.space.dim},), got {tuple(x.shape)}."
             )
-        row = log.find(x := self.space.resting(x[None])[0])
-        if row is None and not self.space.contains(x[None]):
+        row = log.find(x := space.resting(x[None])[0])
+        if row is None and not space.contains(x[None]):
             raise InputError(
                 f"x = {exact or x.tolist()} is outside the search space, whose bounds "
                 f"are {self.space.bounds.tolist()}."

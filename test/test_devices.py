@@ -9,6 +9,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from botorch_risk import CVaR, InputError, RiskAverseOptimizer, Run, Space
 from botorch_risk.core import devices
+from botorch_risk.core.log import RunLog
 from botorch_risk.models import HeteroscedasticGP
 from botorch_risk.policies import BOIL, Racing
 from test.conftest import NO_CUDA
@@ -29,11 +30,14 @@ def mixed_space():
 
 
 def tensors_in(value):
-    """But for those in records of runs, which stay on the CPU."""
+    """But for those of the log and the twins of spaces, which stay on the host."""
     if isinstance(value, torch.Tensor):
         return [value]
     parts = getattr(value, "__dict__", value)
-    parts = parts.values() if isinstance(parts, dict) else parts
+    if isinstance(value, RunLog):
+        return [value.X]
+    if isinstance(parts, dict):
+        parts = [part for name, part in parts.items() if name != "_twin"]
     if isinstance(value, str | Run) or not hasattr(parts, "__iter__"):
         return []
     return [tensor for part in parts for tensor in tensors_in(part)]

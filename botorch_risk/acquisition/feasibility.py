@@ -8,7 +8,6 @@ import torch
 from botorch.utils.safe_math import log_softplus
 from torch import Tensor
 
-from botorch_risk.core.risk import DEFAULT_RISK
 from botorch_risk.models import HeteroscedasticGP
 
 
@@ -16,8 +15,8 @@ def log_feasibility(constraints: Sequence[HeteroscedasticGP], X: Tensor) -> Tens
     """The log chance, at `... x d` points, that every model's mean is at most 0."""
     total = torch.zeros_like(X[..., 0])
     for model in constraints:
-        belief = model.belief(X, DEFAULT_RISK)
-        total = total + torch.special.log_ndtr(-belief.mean / belief.mean_sd)
+        mean, sd = model.mean_marginal(X)
+        total = total + torch.special.log_ndtr(-mean / sd)
     return total
 
 

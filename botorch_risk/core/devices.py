@@ -1,11 +1,15 @@
-"""Where the tuner computes."""
+"""Where the tuner computes.
+
+The log, masks, counts and summaries of runs stay on the *host*, the CPU. The device has
+the models' linear algebra and the search, so that the host seldom waits for it.
+"""
 
 from __future__ import annotations
 
 import copy
 import time
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import torch
 from torch import Tensor
@@ -104,16 +108,52 @@ def _trial_seconds(size: int, device: str) -> float:
     return min(times)
 
 
+def sent(tensor: Tensor, device: torch.device | str) -> Tensor:
+    """A tensor on a device. Only on the way to the host is that waited for."""
+    return tensor.to(device, non_blocking=torch.device(device).type != "cpu")
+
+
+def all_sent(value: Any, device: torch.device | str) -> Any:
+    """`sent`, for every tensor and `Twinned` object in some dicts and tuples."""
+    if type(value) is dict:
+        return {key: all_sent(part, device) for key, part in value.items()}
+    if type(value) is tuple:
+        return tuple(all_sent(part, device) for part in value)
+    if isinstance(value, Twinned):
+        return value.to(device)
+    return sent(value, device) if isinstance(value, Tensor) else value
+
+
 def moved(holder: T, device: torch.device | str) -> T:
     """A shallow copy of an object, with the tensors among its attributes moved."""
-
-    def move(value: Any) -> Any:
-        if type(value) is dict:
-            return {key: move(part) for key, part in value.items()}
-        if type(value) is tuple:
-            return tuple(map(move, value))
-        return value.to(device) if isinstance(value, Tensor) else value
-
     result = copy.copy(holder)
-    vars(result).update(move(vars(holder)))
+    vars(result).update(all_sent(vars(holder), device))
     return result
+
+
+class Twinned:
+    """An object of tensors that, on another device, keeps a twin on the host.
+
+    The twin answers what Python must branch on, without a wait for the device.
+    """
+
+    device: torch.device
+
+    @property
+    def on_host(self) -> Self:
+        """The object itself, or its twin."""
+        if self.device.type == "cpu":
+            return self
+        if "_twin" not in vars(self):
+            vars(self)["_twin"] = self._moved("cpu")
+        return vars(self)["_twin"]
+
+    def to(self, device: torch.device | str) -> Self:
+        """A copy on another device."""
+        result = self.on_host._moved(device)
+        if result.device.type != "cpu":
+            vars(result)["_twin"] = self.on_host
+        return result
+
+    def _moved(self, device: torch.device | str) -> Self:
+        return moved(self, device)

@@ -43,7 +43,7 @@ class Groups:
         # It is summed in integers: in deterministic mode, CUDA has no float cumsum.
         ticks = (self.weight.detach()[order].double() * _TICKS).round().long()
         total = ticks.cumsum(0).double() / _TICKS
-        number = torch.arange(self.size, dtype=total.dtype, device=total.device)
-        last = torch.bincount(self.index, minlength=self.size).cumsum(0) - 1
-        found = torch.searchsorted(total, number + max(level, 1e-8))
+        number = torch.arange(self.size, device=total.device)
+        last = torch.searchsorted(self.index[order], number, right=True) - 1
+        found = torch.searchsorted(total, number.to(total) + max(level, 1e-8))
         return values[order[found.minimum(last)]]

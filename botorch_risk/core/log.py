@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from array import array
 from bisect import insort
@@ -12,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from botorch_risk.core.devices import moved
+from botorch_risk.core.devices import sent
 from botorch_risk.core.errors import InputError
 from botorch_risk.core.formulas import Linear
 from botorch_risk.core.runs import Run, short_length
@@ -52,7 +53,7 @@ class RunLog:
         runs: The records.
         rows: The configuration of each; -1 for a void or confirming run, and for one
             that has no place in the space.
-        X: `n x d` configurations, in order of first mention.
+        points: `n x d` configurations, in order of first mention, on the host.
         first: The first run of each configuration.
         results: Its runs whose outcome holds at full length.
         screened: Its number of other, shorter runs that are evidence.
@@ -78,7 +79,7 @@ class RunLog:
     def _clear(self) -> None:
         self.runs: list[Run] = []
         self.rows, self._evidence = array("q"), array("b")
-        self.X = self._space.bounds[:0]
+        self.points, self._X = self._space.on_host.bounds[:0], self._space.bounds[:0]
         self.first: list[Run] = []
         self.results: list[list[Run]] = []
         self.screened: list[int] = []
@@ -91,7 +92,7 @@ class RunLog:
         self.aside: dict[int, Run] = {}
         self._wasted: dict[int, float] = {}
         self._known: dict[tuple[float, ...], int] = {}
-        self._inside = torch.zeros(0, dtype=torch.bool, device=self._space.device)
+        self._inside = torch.zeros(0, dtype=torch.bool, device="cpu")
         # Each derived column, and the runs for which it is out of date.
         self._columns: dict[Hashable, tuple[array, set[int]]] = {}
 
@@ -127,14 +128,14 @@ class RunLog:
     def _row(self, run: Run) -> int:
         if (row := self.find(run.x)) is not None:
             return row
-        check_size(0, len(self.X) + 1)
-        self._known[tuple(run.x.tolist())] = len(self.X)
-        self.X = torch.cat([self.X, run.x[None].to(self.X)])
+        check_size(0, (row := len(self.points)) + 1)
+        self._known[tuple(run.x.tolist())] = row
+        self.points = torch.cat([self.points, run.x[None].to(self.points)])
         self.first.append(run)
         self.results.append([])
         self.screened.append(0)
         self.dropped.append(0)
-        return len(self.X) - 1
+        return row
 
     def _count(self, run: Run, change: int) -> None:
         """Add a run to the tallies, or take it out of them."""
@@ -174,29 +175,41 @@ class RunLog:
 
     def on(self, space: Space) -> RunLog:
         """The same log, for a copy of its space on another device."""
-        log = moved(self, space.device)
-        log._space = space
+        log = copy.copy(self)
+        log._space, log._X = space, space.bounds[:0]
         return log
+
+    @property
+    def X(self) -> Tensor:
+        """`points`, on the device of the study."""
+        if len(self._X) != len(self.points):
+            self._X = sent(self.points, self._space.device)
+        return self._X
+
+    def at(self, rows: Tensor | list[int]) -> Tensor:
+        """Some of `X`, by rows or a mask that are on the host."""
+        return sent(self.points[rows], self._space.device)
 
     def within(self, space: Space | None = None) -> Tensor:
         """Which configurations lie in a space; remembered for the study's own."""
         if space is not None and space is not self._space:
-            return space.contains(self.X)
-        if len(new := self.X[len(self._inside) :]):
-            self._inside = torch.cat([self._inside, self._space.contains(new)])
+            return space.on_host.contains(self.points)
+        if len(new := self.points[len(self._inside) :]):
+            self._inside = torch.cat([self._inside, self._space.on_host.contains(new)])
         return self._inside.clone()
 
     def find(self, x: Tensor) -> int | None:
         """The configuration that is the `same_point` as `x`, if there is one."""
+        x = x.to(self.points)
         if (row := self._known.get(tuple(x.tolist()))) is not None:
             return row
-        same = same_point(x.to(self.X), self.X, self._space.width)
+        same = same_point(x, self.points, self._space.on_host.width)
         return next(iter(same.nonzero().flatten().tolist()), None)
 
     @property
     def full(self) -> bool:
         """Whether there is no room for another configuration."""
-        return len(self.X) >= MAX_CONFIGURATIONS
+        return len(self.points) >= MAX_CONFIGURATIONS
 
     @property
     def wasted(self) -> float:
@@ -209,8 +222,8 @@ class RunLog:
     def under_way(self, full_length: int) -> Tensor:
         """The configuration of each pending run, followed by its steps."""
         steps = [self.short.get(number, full_length) for number in sorted(self.pending)]
-        X = self.X[self.pending_rows]
-        return torch.cat([X, X.new_tensor(steps)[:, None]], dim=1)
+        X = self.points[self.pending_rows]
+        return sent(torch.cat([X, X.new_tensor(steps)[:, None]], 1), self._space.device)
 
     @property
     def pending_rows(self) -> list[int]:
@@ -251,7 +264,7 @@ class RunLog:
 
     def confirming(self, x: Tensor, parameters: Mapping[str, Any]) -> list[Run]:
         """The confirming runs of a configuration, pending ones too."""
-        x, width = x.to("cpu", torch.float64), self._space.width.cpu()
+        x, width = x.to("cpu", torch.float64), self._space.on_host.width
         return [
             run
             for run in self.aside.values()
@@ -269,15 +282,15 @@ class RunLog:
 
     def configurations(self) -> Tensor:
         """The configuration of each run that is evidence."""
-        return torch.from_numpy(self.evidence_rows()).to(self.X.device)
+        return torch.from_numpy(self.evidence_rows())
 
     def evidence_rows(self) -> np.ndarray:
-        """`configurations`, on the host."""
+        """`configurations`, as an array."""
         return self._of_evidence(self.rows)
 
     def column(self, name: Hashable, of: Callable[[Run], Any] | None = None) -> Tensor:
-        """`numbers`, on the device of the study."""
-        return torch.from_numpy(self.numbers(name, of)).to(self.X.device)
+        """`numbers`, as a tensor on the host."""
+        return torch.from_numpy(self.numbers(name, of))
 
     def numbers(
         self, name: Hashable, of: Callable[[Run], Any] | None = None

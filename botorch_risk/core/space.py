@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 from torch.quasirandom import SobolEngine
 
 from botorch_risk.core.constraints import LinearConstraint, Polytope
-from botorch_risk.core.devices import moved
+from botorch_risk.core.devices import Twinned, moved, sent
 from botorch_risk.core.errors import InputError, check_number
 from botorch_risk.core.tensors import (
     as_bounds,
@@ -22,7 +22,7 @@ from botorch_risk.core.tensors import (
 )
 
 
-class Space:
+class Space(Twinned):
     """Where to search: a box, narrowed by discrete dimensions and constraints.
 
     Args:
@@ -64,6 +64,8 @@ class Space:
         self.limits = self.bounds
         self.width = widths(self.bounds)
         self.categorical = [self._dimension(dim) for dim in categorical]
+        self.labelled = torch.zeros_like(self.width, dtype=torch.bool)
+        self.labelled[self.categorical] = True
         self._steps = torch.zeros_like(self.width)
         for dim, step in {**(steps or {}), **dict.fromkeys(categorical, 1)}.items():
             if check_number("A step", step) <= 0:
@@ -89,10 +91,12 @@ class Space:
         self.rest = self._round(self.bounds.mean(0))
         self.candidates: Tensor | None = None
         if candidates is not None:
-            self.candidates = self.among(candidates).candidates
+            vars(self).update(vars(self.among(candidates)))
 
     def among(self, candidates: Any) -> Space:
         """A copy that holds only the rows of `n x d` candidates."""
+        if self.on_host is not self:
+            return self.on_host.among(candidates).to(self.device)
         X = as_double("candidates", candidates, self.device)
         if X.ndim != 2 or not len(X) or X.shape[1] != self.dim:
             raise InputError(
@@ -110,6 +114,8 @@ class Space:
 
     def fix(self, values: Mapping[int, float]) -> Space:
         """A copy in which some dimensions are held at values, wherever active."""
+        if self.on_host is not self:
+            return self.on_host.fix(values).to(self.device)
         space = copy.copy(self)
         space.limits, space.candidates = self.limits.clone(), None
         for dim, value in values.items():
@@ -122,8 +128,7 @@ class Space:
             space.candidates = self.candidates[space.contains(self.candidates)]
         return space
 
-    def to(self, device: torch.device | str) -> Space:
-        """A copy on another device."""
+    def _moved(self, device: torch.device | str) -> Self:
         space = moved(self, device)
         space.device, space.polytope = space.bounds.device, moved(self.polytope, device)
         return space
@@ -142,7 +147,11 @@ class Space:
 
     def repair(self, X: Tensor) -> Tensor:
         """Snap `n x d` points, and move them inside the constraints if possible."""
-        return self.polytope.project(self.snap(X), self.limits, ~self.discrete)
+        if not len(self.polytope):
+            return self.snap(X)
+        host = self.on_host  # Each pass of the projection branches on the last.
+        inside = host.polytope.project(host.snap(X.cpu()), host.limits, ~host.discrete)
+        return sent(inside, self.device)
 
     def contains(self, X: Tensor) -> Tensor:
         """Which of `n x d` points lie in the space, up to float32 rounding."""
@@ -160,6 +169,8 @@ class Space:
         Raises:
             InputError: If no point satisfies the constraints.
         """
+        if self.on_host is not self:
+            return sent(self.on_host.sample(n, seed), self.device)
         if self.candidates is not None:
             generator = torch.Generator().manual_seed(seed)
             order = torch.randperm(
@@ -190,7 +201,6 @@ class Space:
             U = SobolEngine(self.dim, scramble=True, seed=seed).draw(
                 n + 1, dtype=torch.float64
             )[1:]  # The first point has the precision of the default dtype.
-        U = U.to(self.device)
         # Half a step of margin gives the end levels their fair share.
         X = self.bounds[0] - self._steps / 2 + U * (self.width + self._steps)
         for dim, values in self._choices.items():

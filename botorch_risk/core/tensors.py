@@ -6,10 +6,11 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from botorch_risk.core.devices import refuse_mps
+from botorch_risk.core.devices import refuse_mps, sent
 from botorch_risk.core.errors import InputError
 
 # The entries of a strip of a matrix, which on a CPU stay in the cache. On a GPU, fewer
@@ -82,6 +83,18 @@ def find_rows(X: Tensor, rows: Tensor, bounds: Tensor | None = None) -> Tensor:
     return torch.where(same_point(X, rows[nearest], width), nearest, -1)
 
 
+def distinct_rows(X: Tensor) -> tuple[Tensor, Tensor]:
+    """`X.unique(dim=0, return_inverse=True)`, which copies each row by itself."""
+    rows = X.detach().cpu().numpy()
+    order = np.lexsort(rows.T[::-1])
+    new = np.ones(len(rows), dtype=bool)
+    new[1:] = (rows[order[1:]] != rows[order[:-1]]).any(-1)
+    position = np.empty_like(order)
+    position[order] = new.cumsum() - 1
+    distinct, inverse = map(torch.from_numpy, (rows[order[new]], position))
+    return sent(distinct, X.device), sent(inverse, X.device)
+
+
 def safe_sqrt(value: Tensor) -> Tensor:
     """A square root whose gradient is finite at zero and below."""
     return value.clamp_min(1e-200).sqrt()
@@ -107,4 +120,4 @@ def with_column(X: Tensor, values: Sequence[float]) -> Tensor:
 def constant(values: tuple[float, ...], device: torch.device) -> Tensor:
     """Numbers as a shared float64 tensor, which is sent to each device only once."""
     with torch.inference_mode(False):
-        return torch.tensor(values, dtype=torch.float64, device=device)
+        return sent(torch.tensor(values, dtype=torch.float64, device="cpu"), device)

@@ -12,6 +12,7 @@ from gpytorch.priors import Prior
 from torch import Tensor
 from torch.nn import Module
 
+from botorch_risk.core.devices import all_sent
 from botorch_risk.core.errors import InputError, UnsupportedError
 from botorch_risk.core.tensors import widths
 
@@ -70,6 +71,21 @@ class BoxModule(gpytorch.Module):
             for dim, side in enumerate(widths(bounds).tolist())
         ]
         self._clear_cache()
+
+    def send(self, device: torch.device) -> Self:
+        """`to`, for a model that was built on the host, with no wait for the device.
+
+        Checking and grouping runs branches on their values, so that is done here.
+        """
+        if device != self.bounds.device:
+            summaries = self._summaries()
+            self.to(device, non_blocking=True)
+            self._cache |= all_sent(summaries, device)
+        return self
+
+    def _summaries(self) -> dict[str, Any]:
+        """What it would cache of its data alone."""
+        return {}
 
     def _keep(self, **data: Tensor) -> None:
         """Hold training data, which follow `to` but are no part of `state_dict`."""

@@ -25,6 +25,7 @@ from linear_operator.operators import DenseLinearOperator
 from torch import Tensor
 
 from botorch_risk.core.collapses import tamed
+from botorch_risk.core.devices import all_sent
 from botorch_risk.core.errors import (
     InputError,
     UnsupportedError,
@@ -162,7 +163,7 @@ class HeteroscedasticGP(  # type: ignore[misc]
             )
         if any(
             other.bounds.shape != self.bounds.shape
-            or not torch.equal(other.bounds.to(self.bounds), self.bounds)
+            or not torch.equal(other._host_bounds.to(self.bounds), self.bounds)
             for other in related
         ):
             raise InputError("A related model must have the same bounds.")
@@ -199,6 +200,16 @@ class HeteroscedasticGP(  # type: ignore[misc]
         mean, covariance = self._solution.mean_joint(self._unit(X))
         scale = self.scale.double()
         return self.offset + scale * mean, scale.square() * covariance
+
+    def mean_marginal(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean and sd of the mean outcome at each of `... x d` points."""
+        solution, U = self._solution, self._unit(X)
+        if type(self.warp) is Warp:  # Then the variance between runs plays no part.
+            mean, variance = solution.level.marginal(U)
+            sd = variance.sqrt()
+        else:
+            mean, sd, *_ = solution.moments(U)
+        return self.offset + self.scale * mean, self.scale * sd
 
     def run_variance(self, X: Tensor) -> Tensor:
         return self.scale.double().square() * self._solution.moments(self._unit(X))[2]
@@ -422,7 +433,7 @@ class HeteroscedasticGP(  # type: ignore[misc]
 
     def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
         runs, X = self._runs, fn(self._runs.X)
-        vars(runs).update({k: v.to(X.device) for k, v in vars(runs).items()}, X=X)
+        vars(runs).update(all_sent(vars(runs) | {"X": X}, X.device))
         self._related[:] = [
             other
             if other.bounds.device == X.device
@@ -521,6 +532,13 @@ class HeteroscedasticGP(  # type: ignore[misc]
     def _tamed(self) -> Tensor:
         y = self._runs.y
         return self._sign * tamed(self._sign * y) if self._sign else y
+
+    @property
+    def _host_bounds(self) -> Tensor:
+        return self._cached("host bounds", self.bounds.cpu)
+
+    def _summaries(self) -> dict[str, Any]:
+        return {"replicates": self.replicates}
 
     def _summarise(self) -> Replicates:
         runs, scale = self._runs, self.scale.double()

@@ -11,6 +11,7 @@ from gpytorch.priors import NormalPrior
 from torch import Tensor
 from torch.nn import Parameter
 
+from botorch_risk.core.tensors import constant
 from botorch_risk.models.core import Prior, matern52, squared_distances
 from botorch_risk.models.priors import log_prior, set_prior
 
@@ -28,13 +29,13 @@ def scaled(U: Tensor, levels: list[int], lengthscale: Tensor) -> Tensor:
     """Scale inputs; labels become corners of a simplex with sides of 1."""
     if not any(levels):
         return U / lengthscale
-    numeric = [dim for dim, n in enumerate(levels) if not n]
+    numeric = constant(tuple(dim for dim, n in enumerate(levels) if not n), U.device)
     labelled = [
         corners(U[..., dim], n) / (math.sqrt(2) * lengthscale[dim])
         for dim, n in enumerate(levels)
         if n
     ]
-    return torch.cat([U[..., numeric] / lengthscale[numeric], *labelled], dim=-1)
+    return torch.cat([(U / lengthscale)[..., numeric.long()], *labelled], dim=-1)
 
 
 class Hyperparameters(gpytorch.Module):

@@ -12,6 +12,7 @@ from botorch.posteriors import Posterior, TransformedPosterior
 from torch import Tensor
 
 from botorch_risk.core.errors import InputError, UnsupportedError
+from botorch_risk.core.tensors import constant, distinct_rows
 from botorch_risk.models.anchors import covariance_of
 from botorch_risk.models.core import Factor, Prior, matern52, pooled, squared_distances
 from botorch_risk.models.cost import CostModel
@@ -49,7 +50,7 @@ class _CostGP(Hyperparameters):
         lengthscale = self.log_lengthscale.double().exp()
         outputscale = self.log_outputscale.double().exp()
         slopes = (self.log_linear.double() / 2).exp().expand_as(lengthscale)
-        middle = 0.5 * slopes.new_tensor([not n for n in self.levels])
+        middle = constant(tuple(0.5 * (not n) for n in self.levels), slopes.device)
         return Prior(
             lambda A: level,
             lambda U: (
@@ -201,8 +202,11 @@ class LogCostModel(CostModel):
         """The distinct configurations, and the position among them of each run's."""
         return self._cached(
             "configurations",
-            lambda: self._split(self.train_Z)[0].unique(dim=0, return_inverse=True),
+            lambda: distinct_rows(self._split(self.train_Z)[0]),
         )
+
+    def _summaries(self) -> dict[str, Any]:
+        return {"configurations": self._configurations}
 
     def _observations(self) -> tuple[Prior, Tensor, Tensor, Tensor, Tensor]:
         (U, index), (runs, length) = self._configurations, self._split(self.train_Z)

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import torch
 from torch import Tensor
 
+from botorch_risk.core.devices import Twinned, moved
 from botorch_risk.core.groups import Groups
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.models.related import RelatedLevel
@@ -17,10 +19,11 @@ from botorch_risk.models.warp import Warp
 # A configuration's own shape counts as much as the pooled one at this many more runs
 # than two (two runs always have the same shape).
 _SHAPE_PRIOR_RUNS = 6.0
+_BRANCHING = ("runs_at", "floors", "deterministic")
 
 
 @dataclass(frozen=True)
-class Replicates:
+class Replicates(Twinned):
     """Runs grouped by configuration, in standardised units.
 
     Attributes:
@@ -76,6 +79,17 @@ class Replicates:
         mix = None if tasks is None else TaskMix.of(index, tasks.to(z), z, squares)
         summary = count, mean, squares, known
         return cls(U, y, tamed, z, index, *summary, failed, warp, mix, related)
+
+    @property
+    def device(self) -> torch.device:  # type: ignore[override]
+        return self.y.device
+
+    def _moved(self, device: torch.device | str) -> Self:
+        """With the parts that branch on values, which a device would be asked for."""
+        vars(self).update({name: getattr(self, name) for name in _BRANCHING})
+        result = moved(self, device)
+        vars(result)["mix"] = self.mix and moved(self.mix, device)
+        return result
 
     @cached_property
     def worth(self) -> Tensor:

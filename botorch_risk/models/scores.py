@@ -119,7 +119,7 @@ def _mixtures(
     share = (at.pseudo_runs / total).outer(constant(RUN_WEIGHTS, device))
     groups = Groups.of_rows(share.repeat(nodes, 1))
     own = data.runs_at[at.row]
-    if not len(point := torch.repeat_interleave(own)):
+    if not len(point := torch.repeat_interleave(own, output_size=at.runs)):
         return values, groups
     first = (data.runs_at.cumsum(0) - data.runs_at)[at.row] - (own.cumsum(0) - own)
     seen = sign * data.in_order[first[point] + torch.arange(len(point), device=device)]

@@ -132,6 +132,7 @@ class RunPrediction:
         row: The point's row in the data, or -1.
         pending: Its number of expected runs.
         crowding: The expected runs at it and around it, weighted by their nearness.
+        runs: The number of runs at all the points, if the host knows it.
     """
 
     level: Tensor
@@ -142,6 +143,7 @@ class RunPrediction:
     row: Tensor
     pending: Tensor
     crowding: Tensor
+    runs: int | None = None
 
     @property
     def variance_error(self) -> Tensor:
@@ -234,7 +236,8 @@ class ShrunkSolution:
         noise, level, none = self.error, self._fitted, torch.zeros_like(self.error)
         variance = (noise - noise.square() * self.precision).clamp_min(1e-14)
         row = torch.arange(len(noise), device=noise.device)
-        return self._prediction((level, variance), self.smoothed, row, none, none)
+        at = self._prediction((level, variance), self.smoothed, row, none, none)
+        return replace(at, runs=len(self.data.y))
 
     def _prediction(
         self,

@@ -14,7 +14,7 @@ from botorch_risk.core.space import Space
 from botorch_risk.core.tensors import find_rows
 
 # On a CPU, pieces of this size stay in the cache. On a GPU, fewer launches are better.
-_CPU_POINTS, _GPU_POINTS = 512, 32_768
+_CPU_POINTS, _GPU_POINTS = 640, 32_768
 
 
 class Objective:

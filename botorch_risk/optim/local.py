@@ -7,7 +7,9 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from botorch_risk.core.devices import sent
 from botorch_risk.core.space import Space
+from botorch_risk.core.tensors import distinct_rows
 from botorch_risk.core.tuned import NEIGHBOURHOOD
 from botorch_risk.optim.evaluation import Objective
 from botorch_risk.optim.search import maximize_acquisition
@@ -43,15 +45,15 @@ def maximize_locally(
     closer = _moved(best, n, pool, space, generator)
     X = torch.cat([X, closer])
     value = torch.cat([value, _each_once(objective, closer, space)])
-    first = value.argmax()
-    return X[first], value[first]
+    first = value.argmax(0, keepdim=True)
+    return X[first][0], value[first][0]
 
 
 def _each_once(objective: Objective, X: Tensor, space: Space) -> Tensor:
     """In a finite space most samples repeat a leader, which is costly to score."""
-    if not space.discrete.all():
+    if not space.on_host.discrete.all():
         return objective(X)
-    distinct, position = X.unique(dim=0, return_inverse=True)
+    distinct, position = distinct_rows(X)
     return objective(distinct)[position]
 
 
@@ -65,10 +67,10 @@ def _moved(
     """
     shape = 3, n, space.dim + 1
     draws = torch.rand(shape, generator=generator, dtype=torch.float64, device="cpu")
-    draws, row = draws.to(space.device), torch.arange(n, device=space.device)
+    draws, row = sent(draws, space.device), torch.arange(n, device=space.device)
     (size, share, _), (step, chosen, redrawn) = draws[..., :1], draws[..., 1:]
     centre, donor = centres[row % len(centres)], donors[row % len(donors)]
     reach = NEIGHBOURHOOD * 0.01 ** size.pow(3) * (chosen < share + 1 / space.dim)
     X = centre + reach * torch.special.ndtri(step.clamp_min(1e-9)) * space.width
-    X[:, space.categorical] = centre[:, space.categorical]
+    X = torch.where(space.labelled, centre, X)
     return space.repair(torch.where(space.discrete & (redrawn < reach), donor, X))

@@ -65,8 +65,8 @@ def maximize_acquisition(
         )
         X, value = _refine(objective, space, X, pool, steps)
         X, value = torch.cat([include, X]), torch.cat([kept, value])
-    best = _ranking(value)[0]
-    return X[best], value[best]
+    best = _ranking(value)[:1]
+    return X[best][0], value[best][0]
 
 
 def _ranking(value: Tensor) -> Tensor:
@@ -80,8 +80,7 @@ def _around(near: Tensor, pool: Tensor, space: Space) -> Tensor:
     reach = torch.logspace(-1.5, -0.3, len(X), dtype=X.dtype, device=X.device)
     centre = near[row % len(near)]
     X = centre.lerp(X, reach[:, None])
-    X[:, space.categorical] = centre[:, space.categorical]
-    return space.repair(X)
+    return space.repair(torch.where(space.labelled, centre, X))
 
 
 def _refine(

@@ -111,7 +111,9 @@ class BOIL(Policy):
             self.merit(evidence, situation.risk),
             steps=_ASCENT_STEPS,
         )
-        return Choice(x, "acquisition", lengths[int(by_length(x[None]).argmax())])
+        return Choice(
+            x, "acquisition", lengths[int(by_length(x[None].to(seen)).argmax())]
+        )
 
     def merit(self, evidence: Evidence, risk: RiskMeasure) -> Tensor:
         Z = with_column(evidence.X, [evidence.problem.full_length])

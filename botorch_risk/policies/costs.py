@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from botorch_risk.core.devices import sent
 from botorch_risk.core.errors import InputError
 from botorch_risk.core.log import RunLog
 from botorch_risk.core.tensors import with_column
@@ -58,30 +59,34 @@ class Costs:
         rows = log.configurations()
         values, steps, seconds = map(log.column, ("value", "reached", "seconds"))
         steps = steps.nan_to_num(problem.full_length)
-        Z = torch.cat([log.X[rows], steps[:, None]], dim=1)
+        Z = torch.cat([log.points[rows], steps[:, None]], dim=1)
         lengths = Z.new_tensor([[0], [problem.full_length]])
-        bounds = torch.cat([space.bounds, lengths], dim=1)
+        bounds = torch.cat([space.on_host.bounds, lengths], dim=1)
         succeeded = ~values.isnan()
         known = succeeded & (seconds > 0)
         self.timed = bool(known.any())
-        self.model: CostModel = _LengthCost(bounds[1:], lengths[0] + 1, bounds)
+        self.model: CostModel
         if self.timed:
             self.model = kind(
                 Z[known], seconds[known], bounds, categorical=space.categorical
             )
             if list(self.model.parameters()):
                 fits["cost"] = refit(
-                    self.model, self.model, fits.get("cost"), int(known.sum()), 1.0
+                    *(self.model, self.model, fits.get("cost")),
+                    *(int(known.sum()), 1.0, space.device),
                 )
+        else:
+            self.model = _LengthCost(bounds[1:], lengths[0] + 1, bounds)
+        self.model.send(space.device)
         self._spent, self._untimed = (
             seconds.nansum() + log.wasted,
-            Z[succeeded & seconds.isnan()],
+            sent(Z[succeeded & seconds.isnan()], space.device),
         )
 
     def expected(self, X: Tensor, steps: Sequence[float]) -> Tensor:
-        """The `n x lengths` expected costs of `n x d` configurations."""
-        mean = self.model.moments(with_column(X, steps))[0]
-        return self.model.positive(mean[..., None])
+        """The `n x lengths` expected costs of `n x d` configurations, beside them."""
+        Z = with_column(sent(X, self.problem.space.device), steps)
+        return self.model.positive(self.model.moments(Z)[0][..., None]).to(X.device)
 
     def left(self) -> float:
         """The budget less what finished runs took, and pending ones are expected to."""

@@ -57,7 +57,7 @@ class CurveEvidence(Evidence):
         """The model of all runs."""
         space, log = self.problem.space, self.log
         model = LearningCurveGP(
-            log.X[self._configuration],
+            log.at(self._configuration),
             self._as_utilities(),
             self.problem.full_length,
             space.bounds,
@@ -65,7 +65,7 @@ class CurveEvidence(Evidence):
             **self._curve_options,
         )
         self.fits["curves"] = refit(
-            model, model, self.fits.get("curves"), self.finished, 1.0
+            model, model, self.fits.get("curves"), self.finished, 1.0, space.device
         )
         return model
 
@@ -74,7 +74,7 @@ class CurveEvidence(Evidence):
         return _AtFullLength(self.curves)
 
     def possible_fall(self, X: Tensor) -> Tensor:
-        mean = self.outcome.mean_joint(X[:, None])[0][:, 0]
+        mean = self.outcome.mean_joint(X[:, None].to(self.X))[0][:, 0].cpu()
         return (mean - tamed(self.utilities).min()).relu()
 
     def _as_utilities(self) -> list[Curve]:

@@ -14,6 +14,7 @@ from torch.nn import Module
 from torch.nn.functional import one_hot
 
 from botorch_risk.acquisition.feasibility import log_feasibility
+from botorch_risk.core.devices import sent
 from botorch_risk.core.errors import NoRecommendationError
 from botorch_risk.core.log import RunLog
 from botorch_risk.core.risk import RiskMeasure
@@ -21,6 +22,7 @@ from botorch_risk.core.runs import Run
 from botorch_risk.models import Belief, HeteroscedasticGP, LogCostModel, ScoreBelief
 from botorch_risk.models.cost import cost_model_named
 from botorch_risk.models.posterior import GaussianModel
+from botorch_risk.models.replicates import Replicates
 from botorch_risk.policies.costs import Costs
 from botorch_risk.policies.endings import Endings
 from botorch_risk.policies.fits import refit
@@ -36,6 +38,8 @@ SURE = 0.9
 class Evidence:
     """What the finished runs say. Outcomes are turned so that higher is better.
 
+    `X`, the models and their beliefs are on the device; the rest is on the host.
+
     Args:
         problem: The study's settings.
         log: Its runs.
@@ -50,7 +54,9 @@ class Evidence:
         final: Which finished runs have an outcome that holds at full length.
         counted: Which ones the model of the objective has. Under `estimates`, those
             that were cut short count with the outcome that is expected of them.
-        visited: The configurations that have a `counted` run.
+        visited: The rows of the configurations that have a `counted` run.
+        points: Those configurations.
+        X: The same, on the device.
         succeeded: Which of those have a run that could make them the recommendation.
         scales: The common scale of the tasks, if there are several.
     """
@@ -77,8 +83,8 @@ class Evidence:
         self._results: dict[Hashable, Any] = {}
         values, known = log.numbers("value"), log.numbers("variance")
         counted = self._observed(log.numbers("final") > 0)
-        self._failed = self._tensor(np.isnan(values))
-        sound = self._tensor(counted) & ~self._failed
+        self._failed = torch.from_numpy(np.isnan(values))
+        sound = torch.from_numpy(counted) & ~self._failed
         if estimates and not counted.all():
             expected, unseen = self.endings.expected()
             guessed = ~np.isnan(expected)
@@ -91,18 +97,16 @@ class Evidence:
             values = self._comparable(values, tasks)
             known = known / self.scales.unit[tasks] ** 2
         self._values, self._known, self.counted = map(
-            self._tensor, (values, known, counted)
+            torch.from_numpy, (values, known, counted)
         )
         self.visited = self._having(self.counted).nonzero().flatten()
-        self.X = log.X[self.visited]
+        self.points = log.points[self.visited]
+        self.X = sent(self.points, problem.space.device)
         self.succeeded = self._having(sound)[self.visited]
 
     def _observed(self, final: np.ndarray) -> np.ndarray:
         """The runs that count as they are."""
         return final
-
-    def _tensor(self, numbers: np.ndarray) -> Tensor:
-        return torch.from_numpy(numbers).to(self.log.X.device)
 
     def _comparable(self, values: np.ndarray, tasks: np.ndarray) -> np.ndarray:
         """Outcomes on the common scale. A `failure_value` is in each task's units."""
@@ -115,7 +119,7 @@ class Evidence:
     def _having(self, runs: Tensor) -> Tensor:
         """Which of the log's configurations have one of some runs."""
         rows = self._configuration[runs]
-        return torch.bincount(rows, minlength=len(self.log.X)) > 0
+        return torch.bincount(rows, minlength=len(self.log.points)) > 0
 
     def outcomes_of(self, runs: Sequence[Run]) -> list[float]:
         """The outcomes of runs as a study states them; NaN for one that failed."""
@@ -133,7 +137,7 @@ class Evidence:
         values = self._comparable(
             values, np.array(list(map(self.problem.task_of, runs)))
         )
-        outcomes = torch.cat([self._values[self.counted], self._tensor(values)])
+        outcomes = torch.cat([self._values[self.counted], torch.from_numpy(values)])
         if self.problem.failure_value is None and outcomes.isnan().all():
             return outcomes[-len(runs) :]
         return self.problem.utilities(outcomes)[-len(runs) :]
@@ -154,8 +158,8 @@ class Evidence:
         log, count = self.log, max(len(self.problem.tasks.names), 1)
         cells = log.evidence_rows() * count + log.numbers("task", self.problem.task_of)
         cells = cells[self._observed(log.numbers("final") > 0)].astype(int)
-        runs = np.bincount(cells, minlength=len(log.X) * count).reshape(-1, count)
-        return self._tensor(runs)[self.visited]
+        runs = np.bincount(cells, minlength=len(log.points) * count).reshape(-1, count)
+        return torch.from_numpy(runs)[self.visited]
 
     @cached_property
     def complete(self) -> Tensor:
@@ -204,6 +208,11 @@ class Evidence:
         return self.fit("level", self.utilities, self._known, stand_ins, **options)
 
     @property
+    def replicates(self) -> Replicates:
+        """The runs that `model` has, by visited configuration."""
+        return self.model.replicates.on_host
+
+    @property
     def outcome(self) -> GaussianModel:
         """What predicts the objective at full length."""
         return self.model
@@ -218,14 +227,14 @@ class Evidence:
     def exact(self) -> bool:
         """Whether every outcome came with a SEM of 0, and no replicates belie that."""
         reported = self._known[self.final & ~self._failed]
-        return bool((reported == 0).all()) and not self.model.replicates.varies.any()
+        return bool((reported == 0).all()) and not self.replicates.varies.any()
 
     @property
     def deterministic(self) -> bool:
         """Whether replicates are useless. Runs on other tasks never are."""
         if self.problem.tasks.several:
             return False
-        return self.exact or self.model.replicates.deterministic
+        return self.exact or self.replicates.deterministic
 
     @property
     def measured(self) -> Tensor:
@@ -234,7 +243,7 @@ class Evidence:
 
     @cached_property
     def floor(self) -> Tensor:
-        """The utility below which the model expects no run."""
+        """The utility below which the model expects no run, on the device."""
         model = self.model
         return model.offset + model.scale * model.replicates.floors[1]
 
@@ -259,7 +268,7 @@ class Evidence:
 
     def possible_fall(self, X: Tensor) -> Tensor:
         """How far below its mean a run at each of `m x d` points might land."""
-        return self.model.possible_fall(X)
+        return self.model.possible_fall(X.to(self.X)).cpu()
 
     @cached_property
     def constraints(self) -> list[HeteroscedasticGP]:
@@ -287,7 +296,8 @@ class Evidence:
     @cached_property
     def chance_feasible(self) -> Tensor:
         """For each visited configuration, the chance that it meets the constraints."""
-        return log_feasibility(self.constraints, self.X).exp()
+        X = self.X if self.constraints else self.points
+        return log_feasibility(self.constraints, X).exp().cpu()
 
     def fits_to_keep(self) -> dict[str, Any]:
         """The fits to hand on, which do not depend on what has been looked at."""
@@ -349,14 +359,15 @@ class Evidence:
         The hyperparameters start from the last fit of that name, and stay as they
         are until the data have changed enough. `options` go to the model.
         """
-        space, keep = self.problem.space, ~values.isnan()
+        space, values = self.problem.space, values.cpu()
+        keep = ~values.isnan()
         present = self._having(keep)
         model = build(
             self._model_class,
-            self.log.X[present.nonzero().flatten()],
+            self.log.points[present],
             values[keep],
             None if known is None else known[keep],
-            bounds=space.bounds,
+            bounds=space.on_host.bounds,
             categorical=space.categorical,
             failed=None if failed is None else failed[keep],
             index=(present.cumsum(0) - 1)[self._configuration[keep]],
@@ -364,9 +375,8 @@ class Evidence:
             **self._options,
         )
         name += signature(model)
-        self.fits[name] = refit(
-            model, model.form, self.fits.get(name), int(keep.sum()), model.scale.item()
-        )
+        last, size = self.fits.get(name), (int(keep.sum()), model.scale.item())
+        self.fits[name] = refit(model, model.form, last, *size, space.device)
         return model
 
     @cached_property

@@ -10,6 +10,7 @@ from scipy.special import chdtri, ndtri, stdtrit
 from torch import Tensor
 
 from botorch_risk.core.collapses import tamed
+from botorch_risk.core.devices import moved
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.core.tuned import CAUTION
 from botorch_risk.models import ScoreBelief
@@ -70,17 +71,19 @@ def _if_all_are_equal(utilities: Tensor, risk: RiskMeasure) -> float:
 
 def _observed(evidence: Evidence) -> Tensor:
     """The mean utility of each visited configuration's own runs."""
-    data, utilities = evidence.model.replicates, evidence.counted_utilities
+    data, utilities = evidence.replicates, evidence.counted_utilities
     return torch.zeros_like(data.count).index_add(0, data.index, utilities) / data.count
 
 
 def merit_of(evidence: Evidence, risk: RiskMeasure) -> Tensor:
     """The score that is stated; where all outcomes are equal, the number of runs."""
     if evidence.flat:
-        return evidence.model.replicates.count
+        return evidence.replicates.count
     if evidence.deterministic:
         return _observed(evidence)
-    return cautious(evidence.scores(risk), evidence.floor)
+    return evidence.once(
+        ("merit", risk), lambda: cautious(evidence.scores(risk), evidence.floor).cpu()
+    )
 
 
 def figures_of(evidence: Evidence, risk: RiskMeasure) -> Figures:
@@ -90,21 +93,21 @@ def figures_of(evidence: Evidence, risk: RiskMeasure) -> Figures:
     allows for unseen collapses: a leader leads because its runs have been good so far.
     And until the model predicts runs that it has not seen, the lead may be noise alone.
     """
-    data = evidence.model.replicates
+    data = evidence.replicates
     if evidence.flat or evidence.deterministic:  # A model could only blur the runs.
         seen = _observed(evidence)
         variance = torch.where(evidence.measured, 0 * seen, torch.nan)
         doubt = 0 if len(data.y) > 1 or evidence.exact else math.inf
         return Figures(seen, variance, seen, seen - doubt, seen + doubt)
-    belief = evidence.scores(risk)
-    score = cautious(belief, evidence.floor).clamp_max(evidence.ceiling)
+    belief = moved(evidence.scores(risk), "cpu")
+    score = merit_of(evidence, risk).clamp_max(evidence.ceiling)
     sd = belief.variance.sqrt()
     # Under some measures, most of the caution is for the spread and not for the mean.
     mean = belief.mean - (belief.score - score).minimum(
         CAUTION * sd / data.count.sqrt()
     )
     freedom = belief.freedom.clamp_max(len(data.y) - 1)
-    quantile = freedom.new_tensor(stdtrit(freedom.cpu().numpy(), 0.95))
+    quantile = freedom.new_tensor(stdtrit(freedom.numpy(), 0.95))
     margin = quantile * belief.sd
     depth = evidence.possible_fall(evidence.X)
     unseen = cost_of_unseen(risk, sd, depth, data.count, len(data.U))

@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+import torch
 from torch.nn import Module
 from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
@@ -23,15 +24,17 @@ def refit(
     last: Mapping[str, Any] | None,
     runs: int,
     scale: float,
+    device: torch.device,
 ) -> dict[str, Any]:
     """Give a model its last hyperparameters, and fit if the data have changed enough.
 
     Args:
-        model: The model.
+        model: The model, which may still be on the host.
         part: Its module that holds the hyperparameters.
         last: What this returned for the model's predecessor, if it has one.
         runs: The number of its observations.
         scale: Their spread.
+        device: Where the model is to compute.
 
     Returns:
         The hyperparameters and when they were fitted, as JSON.
@@ -42,6 +45,8 @@ def refit(
         last = None  # From another release.
     if last is not None:
         vector_to_parameters(parameters[0].new_tensor(last["theta"]), parameters)
+    model.send(device)
+    if last is not None:
         change = scale / last["scale"]
         if max(runs / last["runs"], change, 1 / change) < _REFIT_GROWTH:
             return dict(last)
@@ -50,7 +55,7 @@ def refit(
     if not (fitted or warned):
         warnings.warn(FIT_FAILED, FitWarning, stacklevel=2)
     return {
-        "theta": parameters_to_vector(parameters).tolist(),
+        "theta": parameters_to_vector(part.parameters()).tolist(),
         "runs": runs,
         "scale": scale,
         "warned": warned or not fitted,

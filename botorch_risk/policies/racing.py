@@ -13,6 +13,7 @@ from torch import Tensor
 
 from botorch_risk.acquisition import EffectiveCost, LogRiskEI, LogRiskEIPerCost
 from botorch_risk.acquisition.feasibility import log_feasibility
+from botorch_risk.core.devices import sent
 from botorch_risk.core.errors import InputError, check_integer, check_number
 from botorch_risk.core.log import RunLog
 from botorch_risk.core.risk import RiskMeasure
@@ -121,7 +122,7 @@ class Racing(Policy):
         self, evidence: Evidence, risk: RiskMeasure, allowed: Tensor
     ) -> Tensor:
         """A single run wins only with a score above all runs of the best tested one."""
-        data, merit = evidence.model.replicates, self.merit(evidence, risk)
+        data, merit = evidence.replicates, self.merit(evidence, risk)
         if not (tested := allowed & evidence.measured).any():
             return allowed
         best = torch.where(tested, merit, -math.inf).argmax()
@@ -135,8 +136,11 @@ class Racing(Policy):
     def _initial_design(self, situation: Situation) -> Choice | None:
         """It ends early if the budget would not pay for two runs of its best."""
         evidence, size = situation.evidence, self.initial
-        if situation.budget < math.inf and len(evidence.X) >= size / 3:
-            costs = evidence.costs.expected(evidence.X, [evidence.problem.full_length])
+        over = evidence.informative and len(situation.log.points) >= size
+        if not over and situation.budget < math.inf and len(evidence.X) >= size / 3:
+            costs = evidence.costs.expected(
+                evidence.points, [evidence.problem.full_length]
+            )
             size = 1 if situation.budget < 2 * float(costs.median()) else size
         if choice := self._every_task(situation) or self._favourite(situation):
             return choice
@@ -154,7 +158,7 @@ class Racing(Policy):
         ]
         if not len(rows) or log.count(row := int(rows[0])) >= tasks:
             return None
-        return Choice(log.X[row], "other task")
+        return Choice(log.points[row], "other task")
 
     def _favourite(self, situation: Situation) -> Choice | None:
         """The best new point by all related studies together, then by each of them."""
@@ -216,7 +220,7 @@ class Racing(Policy):
 
     def _last_run(self, situation: Situation, leader: int) -> Choice | None:
         """A leader that no longer fits the budget ends the study: a race needs it."""
-        x = situation.evidence.X[leader]
+        x = situation.evidence.points[leader]
         return None if situation.affords(x[None]) else Choice(x, "leader")
 
     def _bad_luck(self, situation: Situation) -> Choice | None:
@@ -227,21 +231,21 @@ class Racing(Policy):
         than the sd of all outcomes is repeated at once.
         """
         evidence, log = situation.evidence, situation.log
-        data = evidence.model.replicates
+        data = evidence.replicates
         if data.varies.any() or not (data.count > 1).any() or evidence.exact:
             return None
         waiting = evidence.visited.new_tensor(log.pending_rows)
         repeated = (data.count > 1) | torch.isin(evidence.visited, waiting)
-        shortfall = -evidence.model.residuals()
+        shortfall = -evidence.model.residuals().cpu()
         suspect = ~repeated & situation.runnable[evidence.visited]
         suspect &= evidence.full_runs.any(-1)
-        suspect &= situation.affords(evidence.X)[:, 0]
+        suspect &= situation.affords(evidence.points)[:, 0]
         if repeated.sum() >= math.log2(len(data.y)) - 1:
             suspect &= shortfall > 1
         if not suspect.any():
             return None
         position = torch.where(suspect, shortfall, -math.inf).argmax()
-        return Choice(evidence.X[position], "bad luck")
+        return Choice(evidence.points[position], "bad luck")
 
     def _leaders_due(self, situation: Situation, leader: int) -> Choice | None:
         evidence, log = situation.evidence, situation.log
@@ -249,7 +253,7 @@ class Racing(Policy):
         due = max(2, tasks, self.leader_share * _training(evidence))
         if evidence.deterministic or log.count(int(evidence.visited[leader])) >= due:
             return None
-        return Choice(evidence.X[leader], "leader")
+        return Choice(evidence.points[leader], "leader")
 
     def _optimum(self, situation: Situation, leader: int) -> Choice | None:
         """The new, likely feasible point of the best score, if it beats the leader."""
@@ -265,7 +269,7 @@ class Racing(Policy):
             return torch.where(allowed, score, -math.inf)
 
         scores = evidence.scores(risk).score
-        barred = torch.cat([evidence.X, log.X[log.pending_rows]])
+        barred = torch.cat([evidence.X, log.at(log.pending_rows)])
         x, score = situation.search(score_at, scores, barred, scores, local=True)
         return Choice(x, "optimum") if score > scores[leader] else None
 
@@ -275,14 +279,15 @@ class Racing(Policy):
         scores = evidence.scores(situation.risk)
         rival = int(scores.score.argmin()) if leader is None else leader
         improvement = self._improvement(situation, rival)
-        at_most = improvement.at(scores) + evidence.chance_feasible.log()
+        feasible = sent(evidence.chance_feasible, situation.space.device)
+        at_most = improvement.at(scores) + feasible.log()
         if isinstance(improvement, LogRiskEIPerCost):
             at_most = improvement.per_cost(evidence.X, at_most)
         # Whether a short run deserves a full one shows only when it has ended.
-        barred = log.X[[log.pending[number] for number in log.short]]
+        barred = log.at([log.pending[number] for number in log.short])
         if evidence.deterministic:
-            done = evidence.X[evidence.full_runs.any(-1)]
-            barred = torch.cat([done, log.X[log.pending_rows]])
+            done = log.at(evidence.visited[evidence.full_runs.any(-1)])
+            barred = torch.cat([done, log.at(log.pending_rows)])
         x, value = situation.search(
             lambda X: improvement(X) + log_feasibility(evidence.constraints, X[:, 0]),
             self.merit(evidence, situation.risk),
@@ -291,7 +296,7 @@ class Racing(Policy):
             local=True,
         )
         if value == -math.inf and leader is not None:
-            x = evidence.X[leader]
+            x = evidence.points[leader]
         if (row := log.find(x)) is None:
             return Choice(x, "new")
         if log.screened[row] and not log.count(row):

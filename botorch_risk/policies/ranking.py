@@ -20,7 +20,7 @@ def ranked(
     """Those in the space, best first, each with the `x` and parameters of its log."""
     problem, log = evidence.problem, evidence.log
     allowed = policy.reportable(evidence, risk, evidence.recommendable())
-    order = policy.merit(evidence, risk).argsort(descending=True, stable=True)
+    order = policy.merit(evidence, risk).cpu().argsort(descending=True, stable=True)
     for position in order[allowed[order]].tolist():
         row = int(evidence.visited[position])
         figures = policy.estimate(evidence, risk, position)

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from botorch_risk.core.devices import sent
 from botorch_risk.core.space import Space
 from botorch_risk.core.stopping import StopRule
 from botorch_risk.core.tensors import find_rows
@@ -79,7 +80,7 @@ class Situation:
             if dropped and not (log.results[row] or log.screened[row])
         ]
         model = self.evidence.model
-        return model.expecting(log.X[rows]) if rows else model
+        return model.expecting(log.at(rows)) if rows else model
 
     @cached_property
     def budget(self) -> float:
@@ -114,7 +115,7 @@ class Situation:
         New points run for `steps`. A `central` design begins at the centre, and its
         first `initial` points are denser there.
         """
-        space, log, informed = self.space, self.log, self.evidence.informative
+        space, log, informed = self.space.on_host, self.log, self.evidence.informative
         if informed and len(log.X) >= initial:
             return None
         design = space.sample(2 * len(log.X) + 32, self.evidence.problem.seed)
@@ -123,16 +124,16 @@ class Situation:
                 [_drawn_in(design[: initial - 1], space), design[initial - 1 :]]
             )
         if self.budget < math.inf:
-            options = torch.cat([design, log.X[self.runnable]])
+            options = torch.cat([design, log.points[self.runnable]])
             if (affordable := self.affords(options)[:, 0]).any():
                 design = options[affordable]
-        rows = find_rows(design, log.X, space.bounds).tolist()
+        rows = find_rows(design, log.points, space.bounds).tolist()
         if -1 in rows:
             return Choice(design[rows.index(-1)], "initial", steps)
         if informed:
             return None
         row = min(rows, key=lambda r: (log.given_up(r), log.count(r)))
-        return Choice(log.X[row], "initial")
+        return Choice(log.points[row], "initial")
 
     def search(
         self,
@@ -143,7 +144,7 @@ class Situation:
         local: bool = False,
         **effort: int,
     ) -> tuple[Tensor, Tensor]:
-        """The best point, visited or new, and its value.
+        """The best point, visited or new, and its value; both on the host.
 
         Args:
             acquisition: Maps `b x 1 x d` points to `b` values.
@@ -155,31 +156,35 @@ class Situation:
             local: Whether only to sample, mostly around those, and not to climb.
             **effort: The sizes that `maximize_acquisition` takes.
         """
+        log, device = self.log, self.space.device
         leaders = promise.argsort(descending=True, stable=True)[:_NEAR_LEADERS]
-        barred = self.log.X[~self.runnable]
+        barred = log.at(~self.runnable)
         if exclude is not None:
-            barred = torch.cat([barred, exclude])
-        include = self.runnable
-        if at_most is not None:
-            visited, keep = (
-                self.evidence.visited,
-                _SHORTLIST + len(self.log.pending),
-            )
-            at_most = torch.where(include[visited], at_most, -math.inf)
-            poor = visited[at_most.argsort(descending=True, stable=True)[keep:]]
-            include = include.index_fill(0, poor, False)
+            barred = torch.cat([barred, sent(exclude, device)])
         maximize: Callable[..., tuple[Tensor, Tensor]] = (
             maximize_locally if local else maximize_acquisition
         )
-        return maximize(
+        x, value = maximize(
             acquisition,
             self.space,
             self.seed,
-            near=self.evidence.X[leaders],
-            include=self.log.X[include],
+            near=self.evidence.X[sent(leaders, device)],
+            include=log.at(self.runnable) if at_most is None else self._best(at_most),
             exclude=barred if len(barred) else None,
             **effort,
         )
+        both = torch.cat([x, value[None]]).cpu()
+        return both[:-1], both[-1]
+
+    def _best(self, at_most: Tensor) -> Tensor:
+        """The runnable configurations, less the visited ones that have no chance."""
+        visited, device = self.evidence.visited, self.space.device
+        open_ = self.runnable[visited].nonzero().flatten()
+        others = self.runnable.index_fill(0, visited, False).nonzero().flatten()
+        values = sent(at_most, device)[sent(open_, device)]
+        order = values.argsort(descending=True, stable=True)
+        best = sent(visited[open_], device)[order[: _SHORTLIST + len(self.log.pending)]]
+        return self.log.X[torch.cat([best, sent(others, device)]).sort().values]
 
 
 def _drawn_in(X: Tensor, space: Space) -> Tensor:

@@ -42,7 +42,7 @@ def _worth(evidence: Evidence) -> dict[Any, float]:
     names, tasks = problem.tasks.names, log.numbers("task", problem.task_of).astype(int)
     worth = np.ones(len(names))
     if evidence.informative:
-        counted = evidence.counted.cpu().numpy()
+        counted = evidence.counted.numpy()
         errors = evidence.model.surprises().square().cpu().numpy()
         worth /= _means(errors, tasks[counted], len(names)) ** 2
     seconds = log.numbers("seconds")
