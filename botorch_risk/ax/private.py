@@ -50,7 +50,7 @@ def orchestrator_of(client: Client, **options: Any) -> Orchestrator:
         client._experiment,
         client._generation_strategy_or_choose(),
         OrchestratorOptions(early_stopping_strategy=stopping, **options),
-        storage and db_settings_from_storage_config(storage),
+        db_settings_from_storage_config(storage) if storage else None,
     )
 
 

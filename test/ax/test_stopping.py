@@ -85,6 +85,10 @@ def test_run_trials_stops_them():
             return {}
 
     class Metric(IMetric):
+        @classmethod
+        def is_available_while_running(cls):
+            return True
+
         def fetch(self, trial_index, trial_metadata):
             step = 10 if polls[trial_index] > 1 else 3
             return step, value(xs[trial_index], step, trial_index)
