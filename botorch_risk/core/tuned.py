@@ -74,7 +74,7 @@ RELATED_WEIGHT, RELATED_DOUBT = 0.7, 0.5
 # A run contends if it ends among this share of the best, or above the leader's mean.
 CONTENDING = 0.25
 # A run is stopped once its chance of contending is below this.
-HOPELESS = 0.1
+HOPELESS = 0.07
 # One new configuration in this many trains in full however it starts. Otherwise the
 # study would never learn that slow starters can end well.
 AUDIT_PERIOD = 7

@@ -25,9 +25,14 @@ class _Ranks:
     def __init__(self, values: np.ndarray) -> None:
         self.values, ties = np.unique(values, return_counts=True)
         self.scores = ndtri((ties.cumsum() - ties / 2) / len(values))
+        self._edges = ndtri((ties.cumsum() - ties + 0.5) / len(values))
 
     def score(self, values: np.ndarray | float) -> np.ndarray:
         return np.interp(values, self.values, self.scores)
+
+    def least(self, value: float) -> float:
+        """The lowest score that a value stands for: on a ceiling, many share it."""
+        return float(np.interp(value, self.values, self._edges))
 
     def value(self, scores: np.ndarray | float) -> np.ndarray:
         return np.interp(scores, self.scores, self.values)
@@ -60,12 +65,12 @@ class Ending:
         return bool(self._slope * math.sqrt(self._squares) > sure)
 
     def threshold(self, bar: float) -> float | None:
-        """The value below which the chance of ending above `bar` is `HOPELESS`."""
+        """The value below which the chance of reaching `bar` is `HOPELESS`."""
         if not self.trusted:
             return None
         scores = self._early.scores
         hope = self._quantiles(scores, np.array([1 - HOPELESS]))[:, 0]
-        hope, goal = np.maximum.accumulate(hope), self._end.score(bar)
+        hope, goal = np.maximum.accumulate(hope), self._end.least(bar)
         if hope[0] >= goal:
             return None
         return float(self._early.value(np.interp(goal, hope, scores)))

@@ -96,6 +96,14 @@ class Replicates(Twinned):
         """As how many independent runs each sample mean counts."""
         return self.count if self.mix is None else self.mix.precision(self.count)
 
+    @cached_property
+    def guessed(self) -> Tensor:
+        """The variance of the stand-ins of each configuration that has nothing else."""
+        real = torch.zeros_like(self.count).index_add(
+            0, self.index, (~self.failed).to(self.count)
+        )
+        return self.known * (real == 0)
+
     @property
     def varies(self) -> Tensor:
         """Which configurations have runs that differ by more than rounding."""

@@ -107,10 +107,14 @@ class ShrinkageEstimator(Estimator):
         # Two steps of EM: a mean's residual also tells of its noise, so that even
         # configurations with one run show where the variance is high.
         for _ in range(2):
-            error = _error(data, *smoother(nearness), noise)
+            v0, k0 = smoother(nearness)
+            error = _error(data, v0, k0, noise)
             level, weights, precision = K.solve(data.mean, error)
-            squares = data.squares + data.count * (error * weights).square()
+            # Of a guess's residual only this share is noise; the rest is its own error.
+            share = v0 / (v0 + data.guessed)
+            squares = share * (data.squares + data.count * (error * weights).square())
             columns = _saturated(squares, freedom + error * precision)
+            columns = columns * share.square()[:, None]
             smoother = _Smoother(pooled(columns), noise, own)
         return ShrunkSolution(
             *(self.gp, data, level, smoother, K.points, K.anchors),

@@ -29,6 +29,13 @@ def test_any_increasing_change_of_units_stops_the_same_runs():
     assert ((early < plain) == (np.exp(early) < bent)).all() and (early < plain).any()
 
 
+def test_a_run_that_may_well_reach_a_crowded_ceiling_is_not_hopeless():
+    early, end = runs(0.8)
+    end = end.clip(max=-0.3)
+    below = early < Ending(early, end).threshold(-0.3)
+    assert below.any() and (end[below] == -0.3).mean() < HOPELESS
+
+
 @pytest.mark.parametrize("correlation", [0.0, -0.8])
 def test_early_values_that_say_nothing_or_mislead_stop_nothing(correlation):
     assert Ending(*runs(correlation, 200)).threshold(3.0) is None

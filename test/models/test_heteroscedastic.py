@@ -172,3 +172,13 @@ def test_a_broken_fit_keeps_the_last_hyperparameters(model, monkeypatch):
 def test_bad_input_is_named(call, named):
     with pytest.raises((InputError, UnsupportedError), match=named):
         call()
+
+
+def test_rough_guesses_do_not_make_their_quiet_neighbours_look_loud():
+    X = torch.linspace(0, 2, 30, dtype=torch.float64).repeat_interleave(2)[:, None]
+    luck = torch.randn(60, generator=torch.Generator().manual_seed(0)).double()
+    guess = torch.arange(60) % 4 == 0
+    kept = guess | (torch.arange(60) % 4 > 1)
+    Y, known = X[:, 0] + luck * torch.where(guess, 0.3, 0.01), 0.09 * guess.double()
+    model = HeteroscedasticGP(X[kept], Y[kept], known[kept], failed=guess[kept])
+    assert fit_model(model).run_variance(X[30:31]).sqrt() < 0.03
