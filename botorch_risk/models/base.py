@@ -122,7 +122,7 @@ class BoxModule(gpytorch.Module):
 
     def _state(self) -> Any:
         """The parts and their values; GPyTorch's setters leave no other trace."""
-        parts = list(_parts_in(self))
+        parts = list(parts_in(self))
         values = [
             value.detach().flatten()
             for part in parts
@@ -149,9 +149,9 @@ class BoxModule(gpytorch.Module):
         return {**super().__getstate__(), "_cache": {}, "_settled": False}
 
 
-def _parts_in(module: Module) -> Iterator[Module]:
+def parts_in(module: Module) -> Iterator[Module]:
     """The modules below one, but for priors, on which no prediction depends."""
     for part in module._modules.values():
         if part is not None and Prior not in type(part).__mro__:
             yield part
-            yield from _parts_in(part)
+            yield from parts_in(part)

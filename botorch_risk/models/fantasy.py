@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import torch
+from botorch.models.model import FantasizeMixin
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
 from botorch_risk.models.posterior import GaussianModel
 
 
-class FantasyModel(GaussianModel):
+class FantasyModel(GaussianModel, FantasizeMixin):  # type: ignore[misc]
     """The mean outcome of `parent`, given `batch x m x 1` runs at `... x m x d` points.
 
     The runs have the parent's expected variance, unless `noise` gives another.
@@ -18,6 +19,7 @@ class FantasyModel(GaussianModel):
     X: Tensor
     y: Tensor
     noise: Tensor | None
+    likelihood = None  # `fantasize` asks whether it has a fixed noise.
 
     def __init__(
         self, parent: GaussianModel, X: Tensor, Y: Tensor, noise: Tensor | None
@@ -30,7 +32,14 @@ class FantasyModel(GaussianModel):
 
     @property
     def batch_shape(self) -> torch.Size:
-        return torch.broadcast_shapes(self.X.shape[:-2], self.y.shape[:-1])
+        own = self.X.shape[:-2], self.y.shape[:-1]
+        return torch.broadcast_shapes(self.parent.batch_shape, *own)
+
+    def condition_on_observations(  # type: ignore[override]
+        self, X: Tensor, Y: Tensor, noise: Tensor | None = None
+    ) -> FantasyModel:
+        """The batch, given further runs."""
+        return FantasyModel(self, X, Y, noise)
 
     def run_variance(self, X: Tensor) -> Tensor:
         return self.parent.run_variance(X)

@@ -55,11 +55,29 @@ class Hyperparameters(gpytorch.Module):
 
     def __init__(self, levels: list[int], priors: _Priors, **options: Any) -> None:
         super().__init__(**options)
-        self.levels = levels
-        for name, (mode, sd) in priors.items():
+        self.levels, self._normal_priors = levels, priors
+        del self.__dict__["_priors"]
+        for name, (mode, _) in priors.items():
             start = torch.tensor(mode, dtype=torch.float64, device="cpu")
             self.register_parameter(name, Parameter(start, not self.resting))
-            set_prior(self, name, NormalPrior(start, torch.full_like(start, sd)))
+
+    def __getattr__(self, name: str) -> Any:
+        # A study builds a model after each run and seldom fits it. Making the priors
+        # would add a tenth to a suggestion, so that waits until they are first read.
+        if name.endswith(("_prior", "_priors")) and "_priors" not in self.__dict__:
+            self._register_priors()
+            return getattr(self, name)
+        return super().__getattr__(name)
+
+    @torch.inference_mode(False)
+    def _register_priors(self) -> None:
+        self._priors: dict[str, Any] = {}
+        for name, (mode, sd) in self._normal_priors.items():
+            like = getattr(self, name)
+            prior = NormalPrior(like.new_tensor(mode), torch.full_like(like, sd))
+            for key, value in list(prior.named_buffers()):
+                prior.register_buffer(key, value, persistent=False)
+            set_prior(self, name, self._modules.get(f"{name}_prior", prior))
 
     def log_prior(self) -> Tensor:
         """The log density of the hyperparameters, up to a constant."""

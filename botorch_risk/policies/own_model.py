@@ -11,6 +11,7 @@ from botorch_risk.core.errors import InputError, RiskError, subclasses
 from botorch_risk.core.risk import DEFAULT_RISK
 from botorch_risk.core.space import Space
 from botorch_risk.models import HeteroscedasticGP
+from botorch_risk.models.base import parts_in
 
 _TRIAL_RUNS = 8
 
@@ -48,7 +49,7 @@ def signature(model: HeteroscedasticGP) -> str:
     """What keeps its stored hyperparameters from a model with other parts."""
     if type(model) is HeteroscedasticGP:
         return ""
-    parts = [type(part).__name__ for part in model.modules()]
+    parts = [type(part).__name__ for part in parts_in(model)]
     return f" {zlib.crc32(repr(parts).encode()):08x}"
 
 

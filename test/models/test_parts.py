@@ -110,6 +110,17 @@ def test_the_default_kernel_has_registered_priors_and_serves_a_stock_model():
     assert_close(log_prior(kernel), exact - at_mode)
 
 
+def test_a_prior_can_be_read_assigned_or_registered_and_is_no_part_of_the_state():
+    read, assigned, registered = (EffectsKernel([0]) for _ in range(3))
+    prior = NormalPrior(read.log_own_prior.loc + 2, 1.0)
+    assert list(read.state_dict()) == list(assigned.state_dict())
+    assigned.log_own_prior = prior
+    registered.register_prior("log_own_prior", prior, "log_own")
+    assert (
+        log_prior(assigned).item() == log_prior(registered).item() == pytest.approx(-2)
+    )
+
+
 def test_hyperparameters_keep_the_order_in_which_studies_store_them():
     form = gp(tasks=torch.eye(2).repeat(16, 1)).form
     assert [name.rpartition(".")[2] for name, _ in form.named_parameters()] == [

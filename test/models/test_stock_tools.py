@@ -104,6 +104,16 @@ def test_a_marginal_likelihood_that_the_fit_does_not_maximise_is_refused():
         loo_cv(HeteroscedasticGP(X.repeat(80, 1), Y.repeat(80, 1)))
 
 
+def test_fantasies_of_fantasies_are_those_given_both_runs(model):
+    first = model.fantasize(GRID[1:2], SobolQMCNormalSampler(torch.Size([2])))
+    second = first.fantasize(GRID[2:3], SobolQMCNormalSampler(torch.Size([3])))
+    runs = torch.stack([first.y.expand(3, 2, 1), second.y], dim=-2)
+    at_once = model.condition_on_observations(GRID[1:3], runs).posterior(GRID)
+    assert second.batch_shape == (3, 2)
+    assert_close(second.posterior(GRID).mean, at_once.mean)
+    assert_close(second.posterior(GRID).variance, at_once.variance)
+
+
 def test_a_list_of_warped_models_stays_gaussian():
     model = HeteroscedasticGP(X, Y, maximize=True)
     both = ModelListGP(model, model).posterior(GRID).distribution
