@@ -1,13 +1,33 @@
-"""Policies: what to run next, and what to report."""
+"""Policies: what to run next, and what to report.
+
+A policy of your own subclasses `Policy`. It is given a `Situation`, which holds the
+study's `Evidence`, `Problem` and `RunLog`, and answers with a `Choice`.
+"""
 
 from botorch_risk.core.errors import InputError
+from botorch_risk.core.log import RunLog
+from botorch_risk.core.stopping import StopRule
 from botorch_risk.policies.base import Policy
 from botorch_risk.policies.boil import BOIL
+from botorch_risk.policies.evidence import Evidence
+from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.racing import Racing
 from botorch_risk.policies.rahbo import ERAHBO, RAHBO
 from botorch_risk.policies.situation import Choice, Situation
 
-__all__ = ["BOIL", "ERAHBO", "RAHBO", "Choice", "Policy", "Racing", "Situation"]
+__all__ = [
+    "BOIL",
+    "ERAHBO",
+    "RAHBO",
+    "Choice",
+    "Evidence",
+    "Policy",
+    "Problem",
+    "Racing",
+    "RunLog",
+    "Situation",
+    "StopRule",
+]
 
 POLICIES = (Racing, ERAHBO, RAHBO, BOIL)
 
