@@ -11,26 +11,11 @@ from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
 from ax.core.arm import Arm
 from ax.core.data import Data
 
-from benchmarks.speed.cases import ALWAYS_SEARCH, RISK, Case, Step
+from benchmarks.speed.cases import ALWAYS_SEARCH, RISK, TASKS, Case, Step
 from botorch_risk.ax import AdaptiveReplicationNode, CostAwareNode, run_spec
 
-NODES = {
-    "AdaptiveReplicationNode": lambda device: AdaptiveReplicationNode(
-        RISK, ALWAYS_SEARCH, device=device
-    ),
-    "CostAwareNode": lambda device: CostAwareNode(
-        10, RISK, ALWAYS_SEARCH, device=device
-    ),
-}
-
-
-def _named(case: Case, x: list[float]) -> dict[str, Any]:
-    return {f"x{i}": round(v) if i in case.whole else v for i, v in enumerate(x)}
-
-
-def _outcome(case: Case, point: dict[str, Any]) -> float:
-    x = [point[f"x{i}"] for i in range(case.parameters)]
-    return case.outcome(case.space.bounds.new_tensor(x)).item()
+# The extra that calls for each.
+NODES = {"AdaptiveReplicationNode": None, "CostAwareNode": "curves"}
 
 
 def optuna_gp(case: Case) -> Step:
@@ -42,24 +27,27 @@ def optuna_gp(case: Case) -> Step:
         else kinds.FloatDistribution(0, 1)
         for i in range(case.parameters)
     }
-    space |= {f"x{i}": kinds.CategoricalDistribution(range(5)) for i in case.whole[-1:]}
+    space |= {f"x{i}": kinds.CategoricalDistribution("vwxyz") for i in case.whole[-1:]}
     sampler = optuna.samplers.GPSampler(seed=0)
     study = optuna.create_study(direction="maximize", sampler=sampler)
     X, Y = case.data()
     for x, value in zip(X.tolist(), Y.mean(-1).tolist(), strict=True):
-        point = _named(case, x)
+        point = case.named(x)
         study.add_trial(
             optuna.create_trial(params=point, distributions=space, value=value)
         )
-    return lambda: study.tell(trial := study.ask(space), _outcome(case, trial.params))
+    return lambda: study.tell(
+        trial := study.ask(space), case.value_at(case.point(trial.params))
+    )
 
 
-def _metrics(point: dict[str, Any], y: float, steps: int | None) -> list[tuple]:
-    """Rows of (metric, step, mean); with `steps`, a curve and its cost."""
-    if steps is None:
-        return [("y", float("nan"), y)]
-    curve = [("y", t, y * t / 10) for t in (3, 10) if t <= steps]
-    return [*curve, ("seconds", steps, (1 + point["x1"]) * steps)]
+def _rows(case: Case, x: list[float], y: float, spec: Any = None) -> list[tuple]:
+    """A run's (metric, step, mean)."""
+    result = case.result(x, y, spec)
+    if case.extra != "curves":
+        return [(name, float("nan"), value) for name, value in result.items()]
+    curve = [("value", *at) for at in zip(result.steps, result.values, strict=True)]
+    return [*curve, ("seconds", result.steps[-1], result.seconds)]
 
 
 def _finish(client: Client, rows: dict[int, list[tuple]]) -> None:
@@ -86,33 +74,38 @@ def _finish(client: Client, rows: dict[int, list[tuple]]) -> None:
         experiment.trials[index].mark_completed()
 
 
-def ax_client(case: Case, node: str | None) -> Client:
-    """A client with one of `NODES`, or with Ax's default strategy."""
-    client = Client(random_seed=0)
+def ax_client(case: Case, ours: bool = True) -> Client:
+    """A client with the node that the case calls for, or with Ax's default strategy."""
+    client, declared = Client(random_seed=0), case.declared
+    if case.extra == "tasks":
+        declared["task"] = {"choice": list(TASKS)}
     client.configure_experiment(
         [
-            ChoiceParameterConfig(f"x{i}", list(range(5)), "int", is_ordered=False)
-            if i in case.whole[-1:]
-            else RangeParameterConfig(f"x{i}", (0, 4), "int")
-            if i in case.whole
-            else RangeParameterConfig(f"x{i}", (0, 1), "float")
-            for i in range(case.parameters)
+            ChoiceParameterConfig(name, kind["choice"], "str", is_ordered=False)
+            if "choice" in kind
+            else RangeParameterConfig(
+                name, tuple(kind["range"]), type(kind["range"][0]).__name__
+            )
+            for name, kind in declared.items()
         ]
     )
-    client.configure_optimization("y")
-    (X, Y), rows, steps = case.data(), {}, 10 if node == "CostAwareNode" else None
-    if steps:
+    client.configure_optimization("value", case.settings.get("outcome_constraints"))
+    if case.extra == "curves":
         client.configure_tracking_metrics(["seconds"])
-    for x, value in zip(X.tolist(), Y[:, 0].tolist(), strict=True):
-        trial = client._experiment.new_trial().add_arm(Arm(point := _named(case, x)))
-        rows[trial.mark_running(no_runner_required=True).index] = _metrics(
-            point, value, steps
-        )
+    rows = {}
+    for x, y, task in case.history():
+        arm = Arm(case.named(x) | ({"task": task} if task else {}))
+        trial = client._experiment.new_trial().add_arm(arm)
+        rows[trial.mark_running(no_runner_required=True).index] = _rows(case, x, y)
     _finish(client, rows)
-    if node is None:
+    shared = {"risk": RISK, "policy": ALWAYS_SEARCH, "device": case.device}
+    if not ours:
         client.configure_generation_strategy(initialize_with_center=False)
+    elif case.extra == "curves":
+        CostAwareNode(**case.settings, **shared).plug_into(client)
     else:
-        NODES[node](case.device).plug_into(client)
+        task = "task" in declared and "task"
+        AdaptiveReplicationNode(task=task, **shared).plug_into(client)
     return client
 
 
@@ -121,7 +114,9 @@ def next_trials(case: Case, client: Client, count: int = 1) -> Step:
 
     def step() -> None:
         rows = {
-            index: _metrics(point, _outcome(case, point), run_spec(client, index).steps)
+            index: _rows(
+                case, x := case.point(point), case.value_at(x), run_spec(client, index)
+            )
             for index, point in client.get_next_trials(count).items()
         }
         _finish(client, rows)

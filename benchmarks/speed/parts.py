@@ -1,4 +1,4 @@
-"""The tables of times. Each is a header and rows; a cell is `ours (peer / ours)`."""
+"""Tables of operations. Each is a header and rows; a cell is `ours (peer / ours)`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import multiprocessing
 import resource
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -14,14 +14,11 @@ import torch
 
 from benchmarks.files import quiet_and_single_threaded
 from benchmarks.speed import tensors
-from benchmarks.speed.cases import CASES, Case, Step, mean_seconds
+from benchmarks.speed.cases import CASES, Case, Rows, Step, cell, mean_seconds, slower
+from benchmarks.speed.clock import Searches
+from benchmarks.speed.targets import SIZES, TENSORS
 
-Rows = Iterator[list[str]]
 PEERS_UP_TO = 1000
-
-
-def _cell(ours: float, theirs: float | None = None) -> str:
-    return f"{ours:.3g}" + ("" if theirs is None else f" ({theirs / ours:.1f}x)")
 
 
 def _once(make: Callable[[], object]) -> tuple[float, object]:
@@ -29,51 +26,15 @@ def _once(make: Callable[[], object]) -> tuple[float, object]:
     return mean_seconds(lambda: made.append(make()), 1), made[0]
 
 
-def suggestions(device: str) -> Rows:
-    """Over 50 in a row, the first fit included; stock BoTorch over three."""
-    yield [
-        "Configurations",
-        "`RiskAverseOptimizer`",
-        "Stock BoTorch",
-        "With 10x the runs",
-    ]
-    for n in (50, 200, 1000):
-        case = Case(n, 4, 10, device=device)
-        ours = mean_seconds(tensors.ask_and_tell(case), 50)
-        stock = mean_seconds(tensors.stock(case), 3)
-        more = mean_seconds(tensors.ask_and_tell(replace(case, runs=40)), 50)
-        yield [
-            str(n),
-            _cell(ours),
-            *(f"{t:.3g} ({t / ours:.2f}x)" for t in (stock, more)),
-        ]
-
-
-def rivals(device: str) -> Rows:
-    """Both sides over 50 in a row, but Ax's default over three."""
-    from benchmarks.speed import clients
-
-    yield ["Configurations", "Against", "Its time", "Ours"]
-    for n in (50, 200, 1000):
-        case = Case(n, 4, 10, device=device)
-        ours = mean_seconds(tensors.ask_and_tell(case), 50)
-        # Optuna's first fit is slow too, and is spread over as many as ours.
-        step = clients.optuna_gp(case)
-        first, later = mean_seconds(step, 1), mean_seconds(step, 49 if n < 1000 else 3)
-        theirs = (first + 49 * later) / 50
-        yield [str(n), "Optuna's `GPSampler`", _cell(theirs), _cell(ours, theirs)]
-    case = Case(200, 1, 10, device=device)
-    theirs = mean_seconds(clients.next_trials(case, clients.ax_client(case, None)), 3)
-    for node in clients.NODES:
-        ours = mean_seconds(
-            clients.next_trials(case, clients.ax_client(case, node)), 50
+def replicates(device: str) -> Rows:
+    """A suggestion with four runs of each configuration, and with forty."""
+    yield ["Configurations", "4 runs", "40 runs"]
+    for n in SIZES:
+        few, many = (
+            Searches(TENSORS, Case(n, runs, 10, device=device)).seconds
+            for runs in (4, 40)
         )
-        yield [
-            "200",
-            f"Ax's default, with `{node}`",
-            _cell(theirs),
-            _cell(ours, theirs),
-        ]
+        yield [str(n), cell(few), slower(many, few)]
 
 
 def operations(device: str) -> Rows:
@@ -95,7 +56,7 @@ def operations(device: str) -> Rows:
                 mean_seconds(tensors.gradient(case, stock), 10),
                 fit + search,
             )
-        yield [str(case), *map(_cell, ours, theirs)]
+        yield [str(case), *map(cell, ours, theirs)]
 
 
 def trials(device: str) -> Rows:
@@ -103,7 +64,8 @@ def trials(device: str) -> Rows:
     from benchmarks.speed import clients
 
     def times(case: Case, node: str | None) -> list[float | None]:
-        client = clients.ax_client(case, node)
+        case = replace(case, extra=clients.NODES.get(node))
+        client = clients.ax_client(case, ours=node is not None)
         if node is not None:
             clients.next_trials(case, client)()
         # Sixteen from Ax's default take minutes beyond the smaller cases.
@@ -117,7 +79,7 @@ def trials(device: str) -> Rows:
     for case in CASES[::3] + CASES[4:5]:
         case = replace(case, runs=1, device=device)
         theirs = times(case, None) if case.configurations <= PEERS_UP_TO else [None] * 2
-        cells = (map(_cell, times(case, node), theirs) for node in clients.NODES)
+        cells = (map(cell, times(case, node), theirs) for node in clients.NODES)
         yield [str(case), *(cell for pair in cells for cell in pair)]
 
 
@@ -139,7 +101,7 @@ def footprint(device: str) -> Rows:
         return mean_seconds(partial(subprocess.run, command, check=True), 2)
 
     yield ["Measure", "Ours"]
-    yield ["Import (s)", _cell(importing("botorch_risk"), importing("botorch"))]
+    yield ["Import (s)", cell(importing("botorch_risk"), importing("botorch"))]
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for n in (500, 3000):
             case = Case(n, 4, 10, device=device)
@@ -147,4 +109,4 @@ def footprint(device: str) -> Rows:
             theirs = (
                 pool.apply(_peak, (tensors.stock, case)) if n <= PEERS_UP_TO else None
             )
-            yield [f"Peak memory at {n} (MB)", _cell(ours, theirs)]
+            yield [f"Peak memory at {n} (MB)", cell(ours, theirs)]

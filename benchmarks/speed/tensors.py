@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from typing import Any
+
 import torch
 from botorch import fit_gpytorch_mll
 from botorch.acquisition import AcquisitionFunction
@@ -16,6 +19,7 @@ from benchmarks.speed.cases import ALWAYS_SEARCH, RISK, Case, Step
 from botorch_risk import RiskAverseOptimizer
 from botorch_risk.acquisition import MeanVarianceUCB
 from botorch_risk.models import HeteroscedasticGP, fit_model
+from botorch_risk.policies import fits
 
 
 class StockUCB(AcquisitionFunction):
@@ -32,23 +36,59 @@ class StockUCB(AcquisitionFunction):
         return value.flatten()
 
 
-def stock_fit(case: Case) -> AcquisitionFunction:
+def _stock_ucb(
+    case: Case, X: Tensor, Y: Tensor, fit: Callable[[str, SingleTaskGP], object]
+) -> AcquisitionFunction:
     """RAHBO from two `SingleTaskGP`s; from one, if there are no replicates."""
-    X, Y = case.data()
 
-    def fitted(*data: Tensor) -> SingleTaskGP:
+    def fitted(name: str, *data: Tensor) -> SingleTaskGP:
         unit = Normalize(case.parameters, bounds=case.space.bounds)
-        model = SingleTaskGP(X, *data, input_transform=unit)
-        fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
+        fit(name, model := SingleTaskGP(X, *data, input_transform=unit))
         return model
 
     if case.runs == 1:
-        return StockUCB(fitted(Y), None)
-    variance = fitted(Y.var(-1, keepdim=True))
+        return StockUCB(fitted("mean", Y), None)
+    variance = fitted("variance", Y.var(-1, keepdim=True))
     with torch.no_grad():
         v = variance.posterior(X)
         noise = (v.mean + v.variance.sqrt()).clamp_min(1e-4) / case.runs
-    return StockUCB(fitted(Y.mean(-1, keepdim=True), noise), variance)
+    return StockUCB(fitted("mean", Y.mean(-1, keepdim=True), noise), variance)
+
+
+def _fit(model: SingleTaskGP, **options: Any) -> None:
+    mll = ExactMarginalLogLikelihood(model.likelihood, model)
+    fit_gpytorch_mll(mll, optimizer_kwargs={"options": options})
+
+
+def stock_fit(case: Case) -> AcquisitionFunction:
+    return _stock_ucb(case, *case.data(), lambda _, model: _fit(model))
+
+
+class WarmStock:
+    """Suggestions that keep their hyperparameters, and refit when and as ours do.
+
+    Each counts as one run in that schedule. The first makes the cold fits.
+    """
+
+    def __init__(self, case: Case) -> None:
+        self._case, (self._X, self._Y) = case, case.data()
+        self._runs = self._Y.numel()
+        self._kept: dict[str, tuple[int, dict[str, Tensor]]] = {}
+
+    def __call__(self) -> None:
+        case = self._case
+        x, _ = stock_search(case, _stock_ucb(case, self._X, self._Y, self._refit))
+        self._X, self._runs = torch.cat([self._X, x]), self._runs + 1
+        self._Y = torch.cat([self._Y, case.outcome(x.expand(case.runs, -1))[None]])
+
+    def _refit(self, name: str, model: SingleTaskGP) -> None:
+        runs, parameters = self._kept.get(name, (0, {}))
+        with torch.no_grad():
+            for key, value in parameters.items():
+                model.get_parameter(key).copy_(value)
+        if self._runs >= fits._REFIT_GROWTH * runs:
+            _fit(model, **{"maxiter": fits._WARM_ITERATIONS} if runs else {})
+            self._kept[name] = self._runs, dict(model.named_parameters())
 
 
 def our_fit(case: Case) -> AcquisitionFunction:
@@ -89,13 +129,17 @@ def stock(case: Case) -> Step:
 
 
 def loaded(case: Case) -> RiskAverseOptimizer:
-    optimizer = RiskAverseOptimizer(case.space, RISK, ALWAYS_SEARCH)
-    for x, values in zip(*case.data(), strict=True):
-        for value in values.tolist():
-            optimizer.tell(x, value)
+    optimizer = RiskAverseOptimizer(case.space, RISK, ALWAYS_SEARCH, **case.settings)
+    for x, y, task in case.history():
+        optimizer.tell(x, case.result(x, y), task=task)
     return optimizer
 
 
 def ask_and_tell(case: Case, optimizer: RiskAverseOptimizer | None = None) -> Step:
     optimizer = optimizer or loaded(case)
-    return lambda: optimizer.tell(x := optimizer.ask(), case.outcome(x))
+
+    def step() -> None:
+        x = (run := optimizer.ask_run()).x.tolist()
+        optimizer.tell(run, case.result(x, case.value_at(x), run))
+
+    return step
