@@ -10,7 +10,6 @@ from scipy.special import chdtri, ndtri, stdtrit
 from torch import Tensor
 
 from botorch_risk.core.collapses import tamed
-from botorch_risk.core.devices import moved
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.core.tuned import CAUTION
 from botorch_risk.models import ScoreBelief
@@ -18,11 +17,12 @@ from botorch_risk.models.scores import cost_of_collapses
 from botorch_risk.policies.evidence import Evidence
 
 _SIGNIFICANT = float(ndtri(0.99))
+_FEW = 16
 
 
 @dataclass(frozen=True)
 class Figures:
-    """Utilities, one for each visited configuration; see `Estimate`."""
+    """Utilities, one for each of some visited configurations; see `Estimate`."""
 
     mean: Tensor
     variance: Tensor
@@ -86,37 +86,54 @@ def merit_of(evidence: Evidence, risk: RiskMeasure) -> Tensor:
     )
 
 
-def figures_of(evidence: Evidence, risk: RiskMeasure) -> Figures:
+def figures_at(evidence: Evidence, risk: RiskMeasure, position: int) -> Tensor:
+    """The `Figures` of one visited configuration.
+
+    Each interval looks at all configurations, and often only the winner's is wanted.
+    So those of the first few are worked out apart from the rest.
+    """
+
+    def group(leading: bool) -> dict[int, Tensor]:
+        order = merit_of(evidence, risk).argsort(descending=True, stable=True)
+        rows = order[:_FEW] if leading else order[_FEW:]
+        table = torch.stack(list(vars(figures_of(evidence, risk, rows)).values()), -1)
+        return dict(zip(rows.tolist(), table, strict=True))
+
+    found = evidence.once(("first figures", risk), lambda: group(True))
+    if position not in found:
+        found = evidence.once(("other figures", risk), lambda: group(False))
+    return found[position]
+
+
+def figures_of(evidence: Evidence, risk: RiskMeasure, rows: Tensor) -> Figures:
     """The cautious score, with the mean and spread that go with it, and its interval.
 
     The interval is Student's, since the variance is estimated too. Its bad end also
     allows for unseen collapses: a leader leads because its runs have been good so far.
     And until the model predicts runs that it has not seen, the lead may be noise alone.
     """
-    data = evidence.replicates
+    data, measured = evidence.replicates, evidence.measured[rows]
     if evidence.flat or evidence.deterministic:  # A model could only blur the runs.
-        seen = _observed(evidence)
-        variance = torch.where(evidence.measured, 0 * seen, torch.nan)
+        seen = _observed(evidence)[rows]
+        variance = torch.where(measured, 0 * seen, torch.nan)
         doubt = 0 if len(data.y) > 1 or evidence.exact else math.inf
         return Figures(seen, variance, seen, seen - doubt, seen + doubt)
-    belief = moved(evidence.scores(risk), "cpu")
-    score = merit_of(evidence, risk).clamp_max(evidence.ceiling)
-    sd = belief.variance.sqrt()
+    belief = ScoreBelief(*(v.cpu()[rows] for v in vars(evidence.scores(risk)).values()))
+    score = merit_of(evidence, risk)[rows].clamp_max(evidence.ceiling)
+    sd, runs = belief.variance.sqrt(), data.count[rows]
     # Under some measures, most of the caution is for the spread and not for the mean.
-    mean = belief.mean - (belief.score - score).minimum(
-        CAUTION * sd / data.count.sqrt()
-    )
+    mean = belief.mean - (belief.score - score).minimum(CAUTION * sd / runs.sqrt())
     freedom = belief.freedom.clamp_max(len(data.y) - 1)
     quantile = freedom.new_tensor(stdtrit(freedom.numpy(), 0.95))
     margin = quantile * belief.sd
-    depth = evidence.possible_fall(evidence.X)
-    unseen = cost_of_unseen(risk, sd, depth, data.count, len(data.U))
+    depth = evidence.possible_fall(evidence.points[rows])
+    unseen = cost_of_unseen(risk, sd, depth, runs, len(data.U))
     low = (belief.score - margin.hypot(unseen)).minimum(score)
     if evidence.model.skill() < _SIGNIFICANT:
         low = low.clamp_max(_if_all_are_equal(tamed(evidence.counted_utilities), risk))
     return Figures(
         mean.clamp_max(evidence.ceiling),
-        torch.where(evidence.measured, belief.variance, torch.nan),
+        torch.where(measured, belief.variance, torch.nan),
         score,
         low,
         (belief.score + margin).clamp_max(evidence.ceiling),

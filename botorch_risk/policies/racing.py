@@ -26,7 +26,7 @@ from botorch_risk.models.cost import cost_model_named
 from botorch_risk.optim.local import maximize_locally
 from botorch_risk.policies.base import Policy
 from botorch_risk.policies.evidence import SURE, Evidence
-from botorch_risk.policies.figures import Figures, figures_of, merit_of
+from botorch_risk.policies.figures import figures_at, merit_of
 from botorch_risk.policies.own_model import check_model, model_named
 from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.situation import Choice, Situation
@@ -130,8 +130,7 @@ class Racing(Policy):
         return allowed & (tested | (merit > record) | (merit < merit[best]))
 
     def estimate(self, evidence: Evidence, risk: RiskMeasure, position: int) -> Tensor:
-        figures = vars(_figures(evidence, risk)).values()
-        return torch.stack([figure[position] for figure in figures])
+        return figures_at(evidence, risk, position)
 
     def _initial_design(self, situation: Situation) -> Choice | None:
         """It ends early if the budget would not pay for two runs of its best."""
@@ -328,7 +327,3 @@ def _training(evidence: Evidence) -> float:
     log, length = evidence.log, evidence.problem.max_steps or math.inf
     saved = np.nansum(1 - log.numbers("reached") / length)
     return log.finished + len(log.pending) - float(saved)
-
-
-def _figures(evidence: Evidence, risk: RiskMeasure) -> Figures:
-    return evidence.once(("figures", risk), lambda: figures_of(evidence, risk))
