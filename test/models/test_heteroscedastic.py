@@ -182,3 +182,11 @@ def test_rough_guesses_do_not_make_their_quiet_neighbours_look_loud():
     Y, known = X[:, 0] + luck * torch.where(guess, 0.3, 0.01), 0.09 * guess.double()
     model = HeteroscedasticGP(X[kept], Y[kept], known[kept], failed=guess[kept])
     assert fit_model(model).run_variance(X[30:31]).sqrt() < 0.03
+
+
+@pytest.mark.parametrize("maximize", [None, True])
+def test_the_marginal_of_the_mean_is_that_of_the_posterior(maximize):
+    model = HeteroscedasticGP(*sine_runs(), maximize=maximize)
+    X = torch.linspace(0, 2, 7, dtype=torch.float64)[:, None]
+    mean, covariance = model.mean_joint(X)
+    torch.testing.assert_close(model.mean_marginal(X), (mean, covariance.diag().sqrt()))
