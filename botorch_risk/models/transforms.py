@@ -101,7 +101,7 @@ class TransformWarp(Warp):
     units: Tensor
     offset: Tensor
     scale: Tensor
-    _line: tuple[Tensor, ...]  # The lowest and highest outcome, and the slopes there.
+    _line: list[float]  # The lowest and highest outcome, and the slopes there.
 
     def __init__(
         self, transform: OutcomeTransform, y: Tensor, weight: Tensor, units: Tensor
@@ -135,7 +135,7 @@ class TransformWarp(Warp):
             (slopes,) = torch.autograd.grad(z.sum(), ends)
         warp = copy.copy(self)
         # Bilog's slope at 0 comes out as 0.
-        warp._line = *ends.detach(), *torch.where(slopes > 0, slopes, 1.0)
+        warp._line = torch.cat([ends, torch.where(slopes > 0, slopes, 1.0)]).tolist()
         return warp
 
     def forward(self, y: Tensor) -> Tensor:
