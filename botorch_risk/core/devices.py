@@ -23,7 +23,7 @@ AUTO = "auto"
 # which a GPU does no faster, so CUDA is not even started. This is from CPU profiles.
 CUDA_PAYS_FROM = 400
 _LARGEST_TRIAL = (
-    1600  # Configurations. A trial of this size takes a CPU about a second.
+    1600  # Configurations; a larger trial would no longer be quick.
 )
 _WORTHWHILE = 1.5  # How much quicker the GPU must be, since training wants it too.
 # Where CUDA or one of its libraries cannot allocate, torch raises a plain RuntimeError.
