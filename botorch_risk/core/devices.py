@@ -22,9 +22,7 @@ AUTO = "auto"
 # With fewer configurations a suggestion's time goes on dispatching small operations,
 # which a GPU does no faster, so CUDA is not even started. This is from CPU profiles.
 CUDA_PAYS_FROM = 400
-_LARGEST_TRIAL = (
-    1600  # Configurations; a larger trial would no longer be quick.
-)
+_LARGEST_TRIAL = 1600  # Configurations; a larger trial would no longer be quick.
 _WORTHWHILE = 1.5  # How much quicker the GPU must be, since training wants it too.
 # Where CUDA or one of its libraries cannot allocate, torch raises a plain RuntimeError.
 _FULL = ("out of memory", "ALLOC_FAILED")

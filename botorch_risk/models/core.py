@@ -86,25 +86,29 @@ def solved(L: Tensor, r: Tensor) -> Tensor:
 
 
 class _LogDensity(Function):
-    """`log N(r; 0, K)`, whose gradient in K is `(a a' - K^-1) / 2` for `a = K^-1 r`."""
+    """`log N(r; 0, K)`, whose gradient in K is `(a a' - K^-1) / 2` for `a = K^-1 r`.
+
+    It adds the noise itself, for which autograd would make three more matrices.
+    """
 
     @staticmethod
-    def forward(ctx: Any, K: Tensor, r: Tensor) -> Tensor:
-        L = cholesky(K)
+    def forward(ctx: Any, kernel: Tensor, noise: Tensor, r: Tensor) -> Tensor:
+        L = cholesky(with_noise(kernel, noise))
         a = solved(L, r)
         ctx.save_for_backward(L, a)
         return -(r @ a + len(r) * math.log(2 * math.pi)) / 2 - L.diagonal().log().sum()
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor]:
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         L, a = ctx.saved_tensors
-        inverse = torch.cholesky_inverse(L).T
-        return inverse.addr_(a, a, alpha=-1).mul_(-grad / 2), -grad * a
+        slope = torch.cholesky_inverse(L).T.mul_(-grad / 2)
+        slope.addcmul_(a[:, None], grad / 2 * a)
+        return slope, slope.diagonal().clone(), -grad * a
 
 
-def log_density(K: Tensor, r: Tensor) -> Tensor:
-    """The log marginal likelihood of residuals `r` under the covariance `K`."""
-    return _LogDensity.apply(K, r)
+def log_density(kernel: Tensor, noise: Tensor, r: Tensor) -> Tensor:
+    """The log marginal likelihood of residuals, under a kernel and their noise."""
+    return _LogDensity.apply(kernel, noise, r)
 
 
 def neighbourhoods(U: Tensor, most: int) -> list[Tensor]:
@@ -169,8 +173,8 @@ class Prior:
             points = self.embed(U[rows])
             K = symmetric(self.covariance, points)
             K = tilted(K, None if tilt is None else tilt[rows])
-            K = with_noise(K, noise.expand_as(y)[rows])
-            total = total + log_density(K, y[rows] - self.mean(points))
+            r = y[rows] - self.mean(points)
+            total = total + log_density(K, noise.expand_as(y)[rows], r)
         return total
 
     def condition(self, U: Tensor, y: Tensor, noise: Tensor) -> Factor:
@@ -214,13 +218,10 @@ class Factor:
     def mean(self, U: Tensor) -> Tensor:
         """The mean at `... x d` points, which needs no solve."""
         points = self.prior.embed(U.reshape(-1, U.shape[-1]))
-        return self.mean_at(points).view(U.shape[:-1])
-
-    def mean_at(self, points: Embedded) -> Tensor:
-        """`mean`, for `m` points that are already embedded."""
-        return self.prior.mean(points) + pairwise(
+        shift = pairwise(
             lambda A, B: self.prior.covariance(A, B) @ self.weights, points, self.points
         )
+        return (self.prior.mean(points) + shift).view(U.shape[:-1])
 
     def marginal(self, U: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and variance at each of `... x d` points."""

@@ -34,8 +34,8 @@ class Solution(Protocol):
     def mean_at(self, U: Tensor) -> Tensor:
         """The posterior mean of the GP, on the warped scale if there is one."""
 
-    def fall(self, U: Tensor, sign: int) -> Tensor:
-        """How far below that a run at `m x d` points might land, if `sign` is up."""
+    def fall(self, U: Tensor, level: Tensor, sign: int) -> Tensor:
+        """How far below that `level` runs at `m` points may land, if `sign` is up."""
 
     def mean_joint(self, U: Tensor) -> tuple[Tensor, Tensor]:
         """The mean and covariance of the mean outcome."""

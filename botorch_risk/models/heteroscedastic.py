@@ -260,7 +260,7 @@ class HeteroscedasticGP(  # type: ignore[misc]
         """
         solution, sign, U = self._solution, 1 if maximize else -1, self._unit(X)
         level = solution.mean_at(U)
-        fallen = level - sign * solution.fall(U, sign)
+        fallen = level - sign * solution.fall(U, level, sign)
         start, end = sign * self.warp.inverse(torch.stack([level, fallen]))
         return self.scale * (start - end.maximum(self.replicates.floors[sign])).relu()
 

@@ -114,7 +114,7 @@ class PlainSolution:
     def mean_at(self, U: Tensor) -> Tensor:
         return self.level.marginal(U)[0]
 
-    def fall(self, U: Tensor, sign: int) -> Tensor:
+    def fall(self, U: Tensor, level: Tensor, sign: int) -> Tensor:
         """The widest gap between two runs of any one configuration."""
         data, z = self.data, sign * self.data.z
         best = (sign * data.mean).scatter_reduce(0, data.index, z, "amax")

@@ -206,12 +206,12 @@ class ShrunkSolution:
     def mean_at(self, U: Tensor) -> Tensor:
         return self.level.mean(U)
 
-    def fall(self, U: Tensor, sign: int) -> Tensor:
+    def fall(self, U: Tensor, level: Tensor, sign: int) -> Tensor:
         """`FALL` times the root mean square by which nearby runs lie below the level.
 
         So a point beside a cliff is suspect before it has fallen.
         """
-        data, points = self.data, self.level.prior.embed(U)
+        data, points = self.data, self.gp.prior().embed(U)
         runs = data.count / (1 + (data.count - 1) / SATURATION)
         mean, scatter = sign * data.mean, data.squares / data.count / 2
 
@@ -220,8 +220,8 @@ class ShrunkSolution:
             weight = self.gp.kernel.nearness(A[:-1], B)
             return ((weight * below) @ runs + self.gp.noise / 2) / (weight @ runs + 1)
 
-        level = sign * self.level.mean_at(points)[:, None]
-        return FALL * pairwise(mean_square, (*points, level), self.points).sqrt()
+        points = *points, sign * level[:, None]
+        return FALL * pairwise(mean_square, points, self.points).sqrt()
 
     def predict(self, U: Tensor) -> RunPrediction:
         points, near = self.level.prior.embed(U), self.gp.kernel.nearness

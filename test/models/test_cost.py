@@ -58,7 +58,7 @@ def test_pooling_replicates_keeps_the_likelihood():
     K = np.array([[2, 1, 0.5], [1, 2, 1], [0.5, 1, 2]])
     exact = stats.multivariate_normal(cov=K[index][:, index] + np.diag(noise)).logpdf(y)
     mean, error, within = pooled(*map(torch.tensor, (y, noise, index)), 3)
-    ours = log_density(torch.tensor(K) + error.diag(), mean) + within
+    ours = log_density(torch.tensor(K), error, mean) + within
     assert ours - 3 * math.log(2 * math.pi) / 2 == pytest.approx(exact)
 
 
