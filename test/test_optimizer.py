@@ -224,7 +224,7 @@ def test_fits_that_break_warn_once_and_the_search_goes_on(monkeypatch):
     drive(optimizer, sine, 20)
     optimizer.ask()
     theta = optimizer.log.state["fits"]["level"]["theta"]
-    monkeypatch.setattr(core, "log_density", lambda K, r: K.sum() * torch.nan)
+    monkeypatch.setattr(core, "log_density", lambda K, *_: K.sum() * torch.nan)
     with pytest.warns(FitWarning) as caught:
         drive(optimizer, sine, 25)
     assert len(caught) == 1 and optimizer.log.state["fits"]["level"]["theta"] == theta

@@ -30,20 +30,33 @@ def new(policy=None, **keywords):
     )
 
 
-def test_racing_screens_where_early_values_tell(device):
-    def narrow(x, seed, steps):
-        curve = learning(0.25, seed, steps)
-        return replace(
-            curve, values=[v - 9 * abs(float(x) - 0.7) for v in curve.values]
-        )
+def narrow(x, seed, steps):
+    curve = learning(0.25, seed, steps)
+    return replace(curve, values=[v - 9 * abs(float(x) - 0.7) for v in curve.values])
 
+
+def test_racing_screens_where_early_values_tell(device):
     optimizer = new(device=device)
     runs = drive_curves(optimizer, narrow, 30)
     best = optimizer.recommend()
     assert best.x.item() == pytest.approx(0.7, abs=0.1) and best.observed == 1
     assert {run.steps for run in runs} == {30, 100}
     assert all(run.replicate == 0 for run in runs if run.steps == 30)
-    assert any(run.reason == "promoted" and run.replicate == 1 for run in runs)
+
+
+def test_a_short_run_that_stands_out_is_promoted_once_it_has_ended():
+    optimizer = new(Racing(initial=1), candidates=GRID[::2])
+    for i, x in enumerate([0.0, 0.2, 0.4, 0.4, 1.2, 1.4, 1.6, 1.8, 2.0]):
+        optimizer.tell([x], narrow(x, i, 100))
+    runs = [optimizer.ask_run() for _ in range(6)]
+    short = [run for run in runs if run.steps == 30]
+    assert short and not any(run.reason == "promoted" for run in runs)
+    for run in runs:
+        optimizer.tell(run, narrow(run.x, run.seed, run.steps))
+    later = drive_curves(optimizer, narrow, 4)
+    assert {(r.replicate, r.steps) for r in later if r.reason == "promoted"} == {
+        (1, 100)
+    }
 
 
 def test_no_run_is_short_where_early_values_say_nothing():

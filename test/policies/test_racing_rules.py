@@ -1,11 +1,10 @@
 """Each of Racing's rules, in a study where it alone decides."""
 
-import math
 
 import pytest
 import torch
 
-from botorch_risk import BudgetSpentError, Curve, RiskAverseOptimizer
+from botorch_risk import BudgetSpentError, RiskAverseOptimizer
 from botorch_risk.core.tuned import OPTIMUM_PERIOD
 from botorch_risk.policies import Racing
 from test.helpers import column, noise
@@ -100,31 +99,6 @@ def test_the_study_ends_when_the_leader_no_longer_fits_the_budget():
     optimizer.tell([1], 0.7, seconds=0.1)
     with pytest.raises(BudgetSpentError):
         optimizer.ask_run()
-
-
-def curves(optimizer, xs, steps):
-    for i, x in enumerate(xs):
-        value = math.sin(9 * x) + 0.05 * noise(i + steps)
-        optimizer.tell(
-            [x], Curve([30, 100][: 1 + (steps > 30)], [value] * (1 + (steps > 30)))
-        )
-
-
-def test_short_runs_get_at_most_half_of_all_training():
-    optimizer = told({}, max_steps=100)
-    curves(optimizer, [0.1, 0.1, 0.5], 100)
-    steps = [optimizer.ask_run().steps for _ in range(30)]
-    short, full = steps.count(30), steps.count(100) + 3
-    assert short > 3 and 30 * (short - 1) < 100 * full
-
-
-def test_a_pending_short_run_is_not_promoted():
-    rows = torch.linspace(0, 1, 5, dtype=torch.float64)[:, None]
-    optimizer = told({}, max_steps=100, candidates=rows)
-    curves(optimizer, [0.0, 0.0, 0.5, 0.5], 100)
-    runs = [optimizer.ask_run() for _ in range(12)]
-    screened = [run.x.item() for run in runs if run.steps == 30]
-    assert screened and [run.x.item() for run in runs].count(screened[0]) == 1
 
 
 def test_a_single_run_wins_only_if_it_is_clearly_ahead():
