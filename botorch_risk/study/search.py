@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -65,7 +65,7 @@ class Search:
         self, runs: int | None, start: Sequence[dict[str, Any]], confirm: int
     ) -> None:
         """Search, then train the winner on fresh seeds."""
-        with self._leaving():
+        with self._folders.held() if self._folders else nullcontext(), self._leaving():
             self._review()
             begun = [
                 r.parameters for r in self._log.runs if r.reason == START and not r.void

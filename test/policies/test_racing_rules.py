@@ -1,6 +1,5 @@
 """Each of Racing's rules, in a study where it alone decides."""
 
-
 import pytest
 import torch
 
