@@ -13,7 +13,8 @@ from typing import Any
 from botorch_risk.core.errors import SetupError
 from botorch_risk.scripts.series import Metric
 
-_TOTALS = ("global_step", "total_timesteps")  # Beside these, no other counter is read.
+# Beside these, no other counter is read.
+_TOTALS = ("global_step", "total_timesteps", "num_timesteps")
 _COUNTERS = ("step", "steps", "timesteps", "iteration", "iter", "epoch", "episode")
 _SPLIT = r"(?i:\b(train|val|test|eval)(?:ing|id|idation|uation)?\s+)?"
 _LONGEST_LINE, _TAIL_LINES, _TAIL_WIDTH = 2**20, 20, 300
@@ -22,7 +23,7 @@ _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _INVALID = r"(?i:[-+]?(?:nan|inf|infinity|na|null|none))\b"
 # A number as numpy and torch print it: `[1.]`, `tensor(1., ...)`, `np.float64(1.)`.
 _WRAPPER = r"(?:(?:tensor|[aA]rray|np\.\w+)\()?(?:\[\s*(?=[^\s,\]]+\s*\]))?[\"']?"
-_UNCLEAR = r"(?:,\d+|[kKMGB]\b|[dD][-+]\d+)?"  # 0,5 and 1,200 and 1.2M and 1D-3.
+_UNCLEAR = r"(?:[,_]\d+|[kKMGB]\b|[dD][-+]\d+)?"  # 0,5 and 1,200 and 1.2M and 1D-3.
 _THOUSANDS = r"\d{1,3}(?:,\d{3})+(?!\d)"
 
 
@@ -50,7 +51,7 @@ class Printed:
             + rf"(?:\s*[=:]\s*|\s+)\[?\s*({_THOUSANDS}|{_NUMBER})",
             re.IGNORECASE,
         )
-        self._rest = b""
+        self._named, self._rest = counter is not None, b""
         self._tail: deque[bytes] = deque(maxlen=_TAIL_LINES)
 
     @property
@@ -75,11 +76,12 @@ class Printed:
             name.lower(): float(step.replace(",", ""))
             for name, step in self._counters.findall(line)
         }
-        counters = {n: counters[n] for n in _TOTALS if n in counters} or counters
+        totals = {n: counters[n] for n in _TOTALS if n in counters}
         for name in self._values:
             value = record[name] if name in record else self._value(name, line)
             if value is not None:
-                self.metrics.setdefault(name, Metric()).add(value, counters)
+                metric = self.metrics.setdefault(name, Metric())
+                metric.add(value, totals or counters, not (totals or self._named))
 
     def _value(self, name: str, line: str) -> float | None:
         found = set(self._values[name].findall(line))

@@ -57,20 +57,28 @@ class Metric:
 
     def __init__(self) -> None:
         self._counted: dict[str, Series] = {}
-        self._uncounted: list[float] = []  # Those since the last that had a step.
+        self._guessed: set[str] = set()
+        self._values: list[float] = []
+        self._uncounted = 0  # How many have come since the last that had a step.
 
-    def add(self, value: float, counters: dict[str, float]) -> None:
+    def add(
+        self, value: float, counters: dict[str, float], guessed: bool = False
+    ) -> None:
+        """A `guessed` counter is none if it ever falls, as an episode's length does."""
         steps = {name: s for name, s in counters.items() if 0 <= s < math.inf}
         for name, step in steps.items():
             self._counted.setdefault(name, Series()).add(step, value)
-        if steps:
-            self._uncounted.clear()
-        else:
-            self._uncounted.append(usable(value))
+        self._guessed.update(steps if guessed else ())
+        self._values.append(usable(value))
+        self._uncounted = 0 if steps else self._uncounted + 1
 
     def points(self, window: int) -> list[tuple[float, float]]:
         """The curve, under the finest counter that never starts anew."""
-        counted = self._counted.values()
+        counted = [
+            series
+            for name, series in self._counted.items()
+            if not (series.fell and name in self._guessed)
+        ]
         series = max(counted, key=lambda s: (not s.fell, len(s.steps)), default=None)
         return series.points(window) if series else []
 
@@ -90,6 +98,6 @@ class Metric:
 
     def final(self, window: int) -> float:
         """The last value: that at the end of the curve, or one reported after it."""
-        if self._uncounted:
-            return mean_of_last(self._uncounted[-window:])
-        return self.points(window)[-1][1]
+        if not self._uncounted and (points := self.points(window)):
+            return points[-1][1]
+        return mean_of_last(self._values[-min(window, self._uncounted or window) :])

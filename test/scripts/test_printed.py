@@ -52,6 +52,7 @@ def test_other_lines_are_not_taken_for_it(line):
     [
         "loss=0,25",
         "loss=1.2M",
+        "loss=1_000",
         "first loss=1 second loss=2",
         "train loss=1\nValidation loss=2",
     ],
@@ -78,15 +79,21 @@ TWO = "\n".join(f"epoch {e} step {s} loss={e * s}" for e in (1, 2) for s in (1, 
         (TWO, None, [(1, 2), (2, 4)]),
         ("step=1 round=5 loss=4", "round", [(5, 4)]),
         ("episode=1 global_step=70 loss=4", None, [(70, 4)]),
+        ("num_timesteps=9 loss=4\nnum_timesteps=8 loss=3", None, [(8, 3), (9, 4)]),
     ],
 )
 def test_steps_make_a_curve(text, counter, points):
     assert read(text, counter=counter).points(1) == points
 
 
+def test_the_length_of_an_episode_is_not_taken_for_a_step():
+    metric = read("loss=5 steps=20\nloss=9 steps=90\nloss=1 steps=30")
+    assert (metric.points(1), metric.final(1), metric.final(2)) == ([], 1, 5)
+
+
 def test_a_value_after_the_curve_is_the_result():
     assert read("loss=9\nstep=1 loss=4").final(1) == 4
-    assert read("step=1 loss=4\nfinal loss=3").final(1) == 3
+    assert read("step=1 loss=4\nfinal loss=3").final(2) == 3
 
 
 @pytest.mark.parametrize(
@@ -110,7 +117,7 @@ def test_a_run_is_judged_only_by_points_that_its_curve_will_keep(text, settled):
 )
 def test_the_curve_is_that_of_pandas_however_the_output_is_cut(rows, window, size):
     output = "".join(json.dumps({"step": s, "m": v}) + "\n" for s, v in rows).encode()
-    printed = Printed(["m"], None)
+    printed = Printed(["m"], "step")
     for start in range(0, len(output), size):
         printed.read(output[start : start + size])
     means = pd.DataFrame(rows).groupby(0)[1].mean().rolling(window, 1).mean()
