@@ -23,6 +23,7 @@ T = TypeVar("T", bound=float)
 CONFIRM, EARLIER, BASELINE, START = "confirm", "earlier", "baseline", "start"
 _PURPOSES: dict[str, Purpose] = {CONFIRM: "confirmation", BASELINE: "baseline"}
 DIVERGED = "The run diverged: its outcome is not finite."
+NO_METRIC = "The script printed no line like"  # How the cause of that failure begins.
 # Learners round a length to their own unit; lengths this close count as equal.
 ROUNDING = 0.02
 _NO_POINT = torch.zeros(0, device="cpu")

@@ -8,12 +8,14 @@ import signal
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from difflib import get_close_matches
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from botorch_risk.core.curves import VALUE, Curve
 from botorch_risk.core.errors import ScriptError, SetupError
+from botorch_risk.core.runs import NO_METRIC
 from botorch_risk.scripts.child import Child
 from botorch_risk.scripts.events import Events
 from botorch_risk.scripts.printed import Printed
@@ -23,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 LOG = "output.log"
 _GLANCE = 0.04  # Seconds between looks at the event files, however much is printed.
-_SHOWN_TAGS = 30
+_SHOWN_NAMES = 30
 _CANNOT_START = (126, 127)  # As shells, `env` and containers report it.
 
 ShouldStop = Callable[[float, float], bool]
@@ -126,9 +128,16 @@ class Watch:
                 f"The script printed no {name!r}, and reading its TensorBoard files "
                 "needs the `tensorboard` extra."
             )
-        tags = ", ".join(sorted(self._events.tags)[:_SHOWN_TAGS])
-        events = f"its TensorBoard tags are {tags}" if tags else "has no event file"
-        return f"The script printed no line like '{name}=1.2', and {events}."
+        printed = self._printed.names
+        names, tags = (
+            ", ".join(map(repr, get_close_matches(name, found, _SHOWN_NAMES, cutoff=0)))
+            for found in (printed, self._events.tags)
+        )
+        return (
+            f"{NO_METRIC} '{name}=1.2'. "
+            + f"It printed {names}. " * bool(names)
+            + (f"Its TensorBoard tags are {tags}." if tags else "It has no event file.")
+        )
 
     def _report(self, cause: str) -> str:
         """The cause comes last, where a study looks for it, as in a traceback."""

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from itertools import islice
 
 from botorch_risk.core.log import RunLog
-from botorch_risk.core.runs import DIVERGED, EARLIER, Run, cause_of
+from botorch_risk.core.runs import DIVERGED, EARLIER, NO_METRIC, Run, cause_of
 
 RETRIED = "outage"  # Among the `cutoffs` of a run that has had its second try.
 # A streak is checked if it is this long, or at least that long and this unlikely.
@@ -25,6 +25,7 @@ _WITNESSES = 3
 # Before any success, the search goes on until it would find a tenth of a space.
 # While they are quick, or come of a lack of memory, it goes on until it would find 3%.
 _SOME, _MOST, _QUICK = 30, 128, 5.0
+_UNNAMED = 3  # So many runs without their metric show that its name is mistyped.
 _MEMORY = re.compile(r"memory|\boom\b|alloc|worker died", re.IGNORECASE)
 _TYPO = re.compile(
     r"(Name|UnboundLocal|Syntax|Import|ModuleNotFound|FileNotFound|Attribute|Type|Key)Error"
@@ -74,13 +75,16 @@ class FailureWatch:
 
     def alarmed(self) -> bool:
         """Whether no more runs should begin before the failures are checked."""
+        causes = [cause_of(run.error or "") for run in self._streak]
+        unnamed = sum(cause.startswith(NO_METRIC) for cause in causes)
+        if unnamed >= _UNNAMED and not self.witnesses():
+            return True
         if len(streak := self._streak) < _SHORTEST * self._patience:
             return False
         if self.witnesses():
             long = len(streak) >= _LONG * self._patience
             return long or self._chance(streak) < _UNLIKELY
         varied = len({self._log.rows[run.number] for run in streak}) >= _LONG // 2
-        causes = [cause_of(run.error or "") for run in streak]
         slow = sum(run.seconds or 0 for run in streak) > _QUICK
         if all(map(_TYPO.match, causes)):
             return len(streak) >= (_LONG if varied else _SOME)

@@ -47,7 +47,7 @@ def test_folders_tell_equal_tags_apart_and_a_wrong_tag_lists_the_others():
     assert shell(code, "{folder}", metric="val/loss")({}, 0).final == 2
     with pytest.raises(SetupError, match="'train/loss' or 'val/loss'"):
         shell(code, "{folder}", metric="loss")({}, 0)
-    with pytest.raises(ScriptError, match="tags are loss"):
+    with pytest.raises(ScriptError, match="tags are 'loss'"):
         shell(code, "{folder}", metric="los")({}, 0)
 
 

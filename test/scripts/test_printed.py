@@ -67,6 +67,14 @@ def test_a_metric_can_be_named_in_full():
     assert read('{"loss": 1, "val": {"loss": 2}}', "val.loss").final(1) == 2
 
 
+def test_the_names_that_were_printed_can_each_be_read():
+    text = """Val loss: 1, a/b=2 mode=fast\n{"c": {"d": 3}}\n{'e': tensor(4.)}"""
+    printed = Printed(["m"], None)
+    printed.read(text.encode())
+    found = {name: read(text, name).final(1) for name in printed.names}
+    assert found == {"Val loss": 1, "a/b": 2, "c.d": 3, "e": 4}
+
+
 TWO = "\n".join(f"epoch {e} step {s} loss={e * s}" for e in (1, 2) for s in (1, 2, 3))
 
 

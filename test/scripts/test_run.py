@@ -48,6 +48,20 @@ def test_the_first_failure_is_shown_at_once_and_only_with_its_log(capsys):
     assert error.startswith("The end of ") and "Traceback" not in error
 
 
+def test_a_mistyped_metric_soon_stops_the_study_and_the_right_one_resumes_it(capsys):
+    assert run("--metric los") == 1
+    assert "'los=1.2'. It printed 'loss', 'size'." in capsys.readouterr().err
+    assert len(list(Path("s.db.runs").glob("*/output.log"))) == 3
+    assert run("--runs 1") == 0
+
+
+def test_after_a_success_runs_without_the_metric_only_fail():
+    Path("train.sh").write_text("[ $1 = 1 ] && echo loss=1 || true")
+    starts = (f"""--start '{{"width": {w}, "lr": null}}'""" for w in range(1, 5))
+    assert run(f"--runs 4 {' '.join(starts)}") == 0
+    assert list(Study.load("s.db").runs.status) == ["completed", *["failed"] * 3]
+
+
 @pytest.mark.parametrize(
     ("options", "command", "named"),
     [
