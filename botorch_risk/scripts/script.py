@@ -75,7 +75,7 @@ class Script:
                 raise InputError(f"A metric or a step needs a name, got {name!r}.")
         if VALUE in sides:
             raise InputError(f"No side metric can be called {VALUE!r}.")
-        self._metrics, self._step_name = [metric, *sides], step_name
+        self.side_metrics, self._step_name = sides, step_name
         self._window = check_integer("window", window)
         self._cwd = Path(cwd).expanduser().resolve()
         if not self._cwd.is_dir():
@@ -149,9 +149,8 @@ class Script:
                 remedy = "tasks (--task)" if name == "task" else "max_steps or steps"
                 raise SetupError(f"The command has {{{name}}}, which needs {remedy}.")
             arguments = self._command.filled({**parameters, **values})
-            watch = Watch(
-                self._metrics, self._step_name, self._window, folder, self._events
-            )
+            names = [self.metric, *self.side_metrics]
+            watch = Watch(names, self._step_name, self._window, folder, self._events)
             return watch.run(arguments, self._cwd, should_stop)
 
     def check(self, space: Declared) -> None:

@@ -189,8 +189,9 @@ class Driver:
         needed = {name for limit in limits for name in limit.weights}
         if lacking := sorted(needed - {VALUE, SECONDS, *done.metrics}):
             error = (
-                f"outcome_constraints need {lacking}: have train return a dict of "
-                f'those and "value". Its side metrics were {sorted(done.metrics)}.'
+                f"The limits (outcome_constraints) need {lacking}, and the run's side "
+                f"metrics were {sorted(done.metrics)}. Have train return a dict of "
+                'those and "value", or a script report them as its side_metrics.'
             )
             return replace(done, error=error, malformed=True)
         return done

@@ -178,7 +178,7 @@ def tune(
     if earlier is None and columns is not None and not len(related):
         raise InputError("columns names the columns of earlier, which is not given.")
     path = None if storage is None else resolve(storage)
-    limits = read_constraints(outcome_constraints)
+    limits = read_constraints(outcome_constraints, getattr(train, "side_metrics", ()))
     with ExitStack() as stack:
         # A new study's file is made last, so that bad input leaves nothing behind.
         store = (

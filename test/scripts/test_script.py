@@ -51,6 +51,12 @@ def test_a_missing_side_metric_costs_no_run(caplog):
     assert "no line like 'b=1.2'" in caplog.text
 
 
+def test_a_limit_may_name_any_side_metric():
+    script = shell("echo m=1 model-size=2", "{x}", side_metrics=["model-size"])
+    limits = {"outcome_constraints": ["model-size <= 3"], "progress": False}
+    assert tune(script, SPACE, 1, folder="f", **limits).best.runs == 1
+
+
 def test_steps_and_task_are_taken_only_with_their_placeholders():
     assert wanted_by(shell("")) == {"folder", "should_stop"}
     script = shell("echo m=$2$3", "{steps}", "{task}", steps=5)
