@@ -6,8 +6,6 @@ import math
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from botorch_risk.core.errors import NoRecommendationError
 from botorch_risk.core.recommendation import Estimate, Recommendation
 from botorch_risk.core.risk import CVaR, MeanDownside, MeanStd, MeanVariance
@@ -16,6 +14,7 @@ from botorch_risk.report.causes import causes_of
 from botorch_risk.report.digits import UNKNOWN, Digits, count
 from botorch_risk.report.standings import Row, as_json, standings
 from botorch_risk.report.verdict import Finding
+from botorch_risk.study.export import side_metrics
 
 if TYPE_CHECKING:
     from botorch_risk.study.study import Study
@@ -209,17 +208,11 @@ class Answer:
 
     def _side_metrics(self) -> list[str]:
         """The mean and spread of each, over the winner's runs that finished."""
-        found: dict[str, list[float]] = {}
-        for run in records.full_runs(self._optimizer.log, self.best):
-            for name, value in run.metrics.items():
-                if run.error is None and math.isfinite(value):
-                    found.setdefault(name, []).append(value)
-        words = []
-        for name, values in found.items():
-            spread = float(np.std(values, ddof=1)) if len(set(values)) > 1 else math.nan
-            digits = Digits.following(spread)
+        words, found = [], side_metrics(self._optimizer.log, self.best)
+        for name, (mean, spread) in found.items():
+            digits = Digits.following(spread or math.nan)
             varies = f", give or take {digits(spread)}" if spread > 0 else ""
-            words.append(f"{name} {digits(float(np.mean(values)))}{varies}")
+            words.append(f"{name} {digits(mean)}{varies}")
         return words
 
 

@@ -12,6 +12,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import quote
 
 from botorch_risk.core.curves import VALUE
 from botorch_risk.core.declarations import Declared, read_parameters
@@ -39,8 +40,7 @@ class Script:
             POSIX shell would.
         metric: Its name as printed, or its TensorBoard tag.
         side_metrics: More names to read, as for `outcome_constraints`.
-        steps: What `{steps}` is in a full run. `tune`'s `max_steps` can give it, but
-            not to the winner's printed command.
+        steps: What `{steps}` is in a full run. `tune`'s `max_steps` can give it too.
         step_name: What the steps are called in printed lines, such as "epoch". By
             default the usual names are tried.
         window: How many of the metric's last values are averaged.
@@ -183,11 +183,24 @@ class Script:
         always = _OF_THE_RUN | {p.name for p in parameters if not p.when}
         self._command.filled(dict.fromkeys(always, False))
 
-    def snippet(self, parameters: Mapping[str, Any], seed: int = 0) -> str:
-        """The command that trains a configuration, quoted for a POSIX shell."""
+    def snippet(
+        self,
+        parameters: Mapping[str, Any],
+        seed: int = 0,
+        steps: int | None = None,
+        task: str | None = None,
+    ) -> str:
+        """The command that trains a configuration, quoted for a POSIX shell.
+
+        Its `{folder}` is a new one, since a script may clear the folder that it gets.
+        """
+        folder = Path("winner" if task is None else f"winner-{quote(str(task), '')}")
         values = {name: f"{{{name}}}" for name in _OF_THE_RUN}
-        values |= self._of_the_run(seed, None, Path(), None)
-        return shlex.join(self._command.filled({**parameters, **values}))
+        values |= self._of_the_run(seed, steps, folder, task)
+        first = f"mkdir {shlex.quote(str(folder))} && " * (
+            "folder" in self._command.names
+        )
+        return first + shlex.join(self._command.filled({**parameters, **values}))
 
     def _of_the_run(
         self, seed: int, steps: int | None, folder: Path, task: str | None

@@ -189,9 +189,9 @@ class Study:
 
     def export_best(self, path: str | os.PathLike[str]) -> Path:
         """Write the winner, and its confirmation if any, as JSON; null is a failure."""
-        risk = self.optimizer.problem.risk
+        risk, log = self.optimizer.problem.risk, self.optimizer.log
         return write_atomically(
-            path, export.best_json(self.best, self.confirmation, risk)
+            path, export.best_json(self.best, self.confirmation, risk, log)
         )
 
     def _searched(self) -> list[Run]:

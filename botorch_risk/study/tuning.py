@@ -43,6 +43,7 @@ from botorch_risk.study.definition import (
     way_to_save,
 )
 from botorch_risk.study.earlier import EarlierRuns
+from botorch_risk.study.export import snippet_of
 from botorch_risk.study.folders import Folders
 from botorch_risk.study.related import Source, read_related
 from botorch_risk.study.search import DRIVERS, Search
@@ -278,7 +279,10 @@ def _study(
     path: Path | None,
 ) -> Study:
     """With what the learner says of itself."""
-    study = Study(optimizer, getattr(train, "snippet", None), storage=path)
+    snippet = snippet_of(
+        train, optimizer.problem.max_steps, optimizer.problem.tasks.names
+    )
+    study = Study(optimizer, snippet, storage=path)
     task = getattr(train, "task", getattr(train, "__name__", None))
     study.task = None if task in (None, "<lambda>") else str(task)
     study.metric, study.tolerance = str(getattr(train, "metric", VALUE)), tolerance

@@ -1,5 +1,7 @@
+import json
 import os
 import signal
+import subprocess
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from test.scripts.support import living, shell
 from test.workers.support import SPEC, outcome, until
 
 SPACE = {"x": {"range": [0.0, 1.0]}}
+PLACES = ("{x}", "{steps}", "{task}", "{folder}")
 # A plain child, an orphan with no environment, and a daemon in a session of its own.
 FAMILY = """echo $$ > new; sleep 600 > /dev/null 2>&1 & echo $! >> new
     (env -i sleep 600 > /dev/null 2>&1 & echo $! >> new)
@@ -127,6 +130,21 @@ def test_compare_leaves_out_what_a_configuration_lacks():
     study = compare(script, [{"x": 2}, {}], 4, folder="f", progress=False)
     assert sorted(study.runs.value) == [2, 2, 5, 5] and study.best.parameters == {}
     assert study.snippet({"x": "a b"}) == "sh train.sh 0 --x 'a b'"
+
+
+def test_the_winners_command_trains_each_task_in_full_and_in_a_new_folder():
+    script = shell(
+        'echo m=1 size=$1; echo "$3 $4" > "$5/got"', *PLACES, side_metrics="size"
+    )
+    tasks = ["a/b", "c; d"]
+    study = tune(script, SPACE, 2, max_steps=7, tasks=tasks, folder="f", progress=False)
+    subprocess.run(study.snippet(study.best.parameters), shell=True, check=True)
+    got = [path.read_text() for path in sorted(Path().glob("winner-*/got"))]
+    assert got == ["7 a/b\n", "7 c; d\n"]
+    sizes, best = study.runs.seed, json.loads(study.export_best("b.json").read_text())
+    assert best["metrics"] == {
+        "size": pytest.approx({"mean": sizes.mean(), "std": sizes.std()})
+    }
 
 
 def test_the_identity_follows_code_and_settings_but_not_comments_or_outputs():

@@ -1,11 +1,13 @@
 """Several tasks and related studies, through `tune`."""
 
 import json
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 from botorch_risk import InputError, Study, compare
+from botorch_risk.study.export import snippet_of
 from test.study.support import UNIT, hill, never, quiet
 
 UNITS = {"=a": 1, "<b>": 100, 3: 0.1}
@@ -118,3 +120,15 @@ def test_a_related_table_has_its_own_direction_and_headers(as_file, tmp_path):
 def test_a_related_study_that_cannot_serve_is_named(related, cause):
     with pytest.raises(InputError, match=cause):
         quiet(never, related=[related])
+
+
+def test_the_code_of_the_winner_covers_every_task():
+    def snippet(parameters, task):
+        return f"make({task!r})\nlearn({task == 'c'})"
+
+    write = snippet_of(SimpleNamespace(snippet=snippet), None, ["x", "y", "c"])
+    assert write({}).splitlines() == [
+        *("make('x')", "learn(False)", "# Likewise with 'y' in place of 'x'."),
+        *("make('c')", "learn(True)"),
+    ]
+    assert write({}, task="y") == snippet({}, "y")
