@@ -125,7 +125,8 @@ def tune(
             run starts that is expected to overshoot it.
         risk: How the runs of a configuration are scored.
         policy: How runs are chosen.
-        seed: Decides every suggestion and the seed of every run.
+        seed: Decides the seed of every run and, with the results, every suggestion.
+            With `max_steps` or `seconds`, measured times are among those results.
         maximize: Whether high outcomes are good. They are by default, unless the stored
             study or our own table of `earlier` runs says otherwise. With Optuna's
             table it must be given.
