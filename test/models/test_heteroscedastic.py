@@ -143,9 +143,9 @@ def test_a_broken_fit_keeps_the_last_hyperparameters(model, monkeypatch):
     again = copy.deepcopy(model).condition_on_observations(column(0.3), column(-5))
     before, calls, density = summary(again), [], core.log_density
 
-    def breaks_later(K, r):
+    def breaks_later(*arguments):
         calls.append(1)
-        return density(K, r) * (1 if len(calls) < 3 else torch.nan)
+        return density(*arguments) * (1 if len(calls) < 3 else torch.nan)
 
     monkeypatch.setattr(core, "log_density", breaks_later)
     with pytest.warns(FitWarning) as caught:
