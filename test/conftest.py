@@ -1,15 +1,12 @@
 import logging
-from contextlib import suppress
 
 import pytest
 import torch
 from botorch.acquisition.multi_objective import logei
+from hypothesis import settings
 
-with suppress(ImportError):  # `.ci/gpu` runs without it.
-    from hypothesis import settings
-
-    settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True)
-    settings.load_profile("quick")
+settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True)
+settings.load_profile("quick")
 torch.set_num_threads(1)
 logei._load_attempted = True  # Or BoTorch spends a minute compiling a C++ extension.
 logging.disable(logging.INFO)
