@@ -108,7 +108,7 @@ class BoxModule(gpytorch.Module):
 
     def _cached(self, key: Any, compute: Callable[[], Any]) -> Any:
         if key not in self._cache:
-            with torch.no_grad():
+            with torch.inference_mode(False), torch.no_grad():
                 self._cache[key] = compute()
         return self._cache[key]
 
@@ -126,11 +126,17 @@ class BoxModule(gpytorch.Module):
         values = [
             value.detach().flatten()
             for part in parts
-            for value in part._parameters.values()
+            for value in (*part._parameters.values(), *part._buffers.values())
             if value is not None
         ]
         flat = torch.cat([self.bounds.flatten(), *values])
-        return parts, flat.device, flat.tolist()
+        settings = [  # Such as the `nu` of a Matérn kernel.
+            value
+            for part in parts
+            for value in vars(part).values()
+            if type(value) in (int, float)
+        ]
+        return parts, settings, flat.device, flat.tolist()
 
     def _view(self, **differences: Any) -> Self:
         """A model that shares the data and hyperparameters, but not the results."""

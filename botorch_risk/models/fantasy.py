@@ -7,19 +7,19 @@ from botorch.models.model import FantasizeMixin
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
+from botorch_risk.models.likelihood import RunLikelihood
 from botorch_risk.models.posterior import GaussianModel
 
 
 class FantasyModel(GaussianModel, FantasizeMixin):  # type: ignore[misc]
     """The mean outcome of `parent`, given `batch x m x 1` runs at `... x m x d` points.
 
-    The runs have the parent's expected variance, unless `noise` gives another.
+    The runs have the parent's expected variance, unless `noise` has a number there.
     """
 
     X: Tensor
     y: Tensor
     noise: Tensor | None
-    likelihood = None  # `fantasize` asks whether it has a fixed noise.
 
     def __init__(
         self, parent: GaussianModel, X: Tensor, Y: Tensor, noise: Tensor | None
@@ -35,6 +35,11 @@ class FantasyModel(GaussianModel, FantasizeMixin):  # type: ignore[misc]
         own = self.X.shape[:-2], self.y.shape[:-1]
         return torch.broadcast_shapes(self.parent.batch_shape, *own)
 
+    @property
+    def likelihood(self) -> RunLikelihood:
+        """The noise of the imagined runs. `fantasize` and `ModelListGP` ask for it."""
+        return RunLikelihood(self._noise)
+
     def condition_on_observations(  # type: ignore[override]
         self, X: Tensor, Y: Tensor, noise: Tensor | None = None
     ) -> FantasyModel:
@@ -49,8 +54,13 @@ class FantasyModel(GaussianModel, FantasizeMixin):  # type: ignore[misc]
         batch = torch.broadcast_shapes(self.X.shape[:-2], X.shape[:-2])
         both = torch.cat([part.expand(*batch, -1, -1) for part in (self.X, X)], dim=-2)
         mean, covariance = self.parent.mean_joint(both)
-        noise = self.run_variance(self.X) if self.noise is None else self.noise
-        L = psd_safe_cholesky(covariance[..., :m, :m] + noise.diag_embed())
+        L = psd_safe_cholesky(covariance[..., :m, :m] + self._noise().diag_embed())
         gain = torch.cholesky_solve(covariance[..., :m, m:], L).mT
         mean = mean[..., m:] + (gain @ (self.y - mean[..., :m])[..., None])[..., 0]
         return mean, covariance[..., m:, m:] - gain @ covariance[..., :m, m:]
+
+    def _noise(self) -> Tensor:
+        usual = self.run_variance(self.X)
+        if self.noise is None:
+            return usual
+        return torch.where(self.noise.isnan(), usual, self.noise)

@@ -20,6 +20,7 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 from botorch_risk.core.errors import FitWarning, InputError
 from botorch_risk.models.estimator import Stage
 from botorch_risk.models.latent import Hyperparameters
+from botorch_risk.models.priors import supports
 
 FIT_FAILED = "A fit did not converge; the last good hyperparameters stay in use."
 _LIMIT = 16.0  # On our own parameters, most of which are logarithms.
@@ -139,7 +140,8 @@ def _ranges(
 ) -> tuple[np.ndarray, Bounds | None]:
     """The limit on the size of each number in the parameters, and their bounds.
 
-    Bounds come from constraints that have no transform to enforce them, as BoTorch's.
+    Bounds come from constraints that have no transform to enforce them, as BoTorch's,
+    and from priors on our own parameters.
     """
     rows = {}
     for part in module.modules():
@@ -151,5 +153,8 @@ def _ranges(
             if isinstance(interval, Interval) and not interval.enforced:
                 row[1], row[2] = (end.cpu().numpy() for end in interval)
             rows[id(parameter)] = row.reshape(3, -1)
+    for bounded, *ends in supports(module):
+        for row, end in zip(rows[id(bounded)][1:], ends, strict=True):
+            row[:] = end.numpy()
     limit, low, high = np.concatenate([rows[id(p)] for p in parameters], axis=1)
     return limit, Bounds(low, high) if np.isfinite([low, high]).any() else None

@@ -47,13 +47,20 @@ class Folds(GP, GaussianModel):
         **keywords: Any,
     ) -> None:
         super().__init__()
-        data = [part for part in (train_X, train_Y, train_Yvar) if part is not None]
-        if any(part.shape[:2] != train_X.shape[:2] for part in data):
-            raise InputError("With folds, all data must start with folds x runs.")
+        by_run = {
+            name: keywords.pop(name)
+            for name in ("failed", "tasks")
+            if keywords.get(name) is not None
+        }
+        data = {"train_Y": train_Y, "train_Yvar": train_Yvar, **by_run}
+        for name, part in data.items():
+            if part is not None and part.shape[:2] != train_X.shape[:2]:
+                raise InputError(f"With folds, {name} must start with folds x runs.")
         self.models: Any = ModuleList()
         for fold, (X, Y) in enumerate(zip(train_X, train_Y, strict=True)):
             known = None if train_Yvar is None else train_Yvar[fold]
             rest, named = copy.deepcopy((arguments, keywords))
+            named |= {name: part[fold] for name, part in by_run.items()}
             self.models.append(build(X, Y, known, *rest, **named))
         self.eval()
 

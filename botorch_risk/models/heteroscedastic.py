@@ -55,7 +55,13 @@ from botorch_risk.models.related import RelatedLevel
 from botorch_risk.models.replicates import Replicates
 from botorch_risk.models.scores import ScoreBelief, score_belief
 from botorch_risk.models.shrunk import ShrinkageEstimator, ShrunkSolution
-from botorch_risk.models.training import bounds_in, check_training_data, input_bounds
+from botorch_risk.models.training import (
+    bounds_in,
+    check_labels,
+    check_tasks,
+    check_training_data,
+    input_bounds,
+)
 from botorch_risk.models.transforms import InputMap, TransformWarp
 from botorch_risk.models.warp import LogTailWarp, Warp
 
@@ -155,18 +161,11 @@ class HeteroscedasticGP(  # type: ignore[misc]
         X, y = self._runs.X, self._tamed()
         bounds = input_bounds(X, bounds_in(input_transform, bounds))
         self._set_box(X, bounds, categorical)
-        if tasks is not None and (
-            tasks.ndim != 2 or len(tasks) != len(y) or tasks.shape[1] < 2
-        ):
-            raise InputError(
-                f"tasks must have shape {len(y)} x tasks, for two or more."
-            )
-        if any(
-            other.bounds.shape != self.bounds.shape
-            or not torch.equal(other._host_bounds.to(self.bounds), self.bounds)
-            for other in related
-        ):
-            raise InputError("A related model must have the same bounds.")
+        check_labels(X, bounds, categorical)
+        if tasks is not None:
+            check_tasks(tasks, len(y))
+        for other in related:
+            self._check_related(other)
         self._tasks, self._related = tasks, list(related)
         inputs = None
         if input_transform is not None:
@@ -307,7 +306,8 @@ class HeteroscedasticGP(  # type: ignore[misc]
 
         Returns:
             A `HeteroscedasticGP`. With batch dimensions, as from `fantasize`, it is
-            a batched model of the mean in which the variance stays as it is.
+            a batched model of the mean in which the variance stays as it is, and a
+            known `noise` is all the noise of its run.
         """
         if kwargs:
             raise UnsupportedError(f"Unknown arguments: {sorted(kwargs)}.")
@@ -389,6 +389,15 @@ class HeteroscedasticGP(  # type: ignore[misc]
         fit_model(self)
         return mll.eval()
 
+    def get_fantasy_model(
+        self, X: Tensor, targets: Tensor, noise: Tensor | None = None
+    ) -> Model:
+        """Let a `ModelListGP` add runs, which it gives as `train_targets`."""
+        runs = targets[..., None], None if noise is None else noise[..., None]
+        if hasattr(self, "outcome_transform"):
+            runs = self.outcome_transform.untransform(*runs)
+        return self.condition_on_observations(X, *runs)
+
     def forward(self, X: Tensor) -> MultivariateNormal:
         """The prior at `n x d` points, on the scale of `train_targets`."""
         if X.shape[:-1].numel() > _MAX_JOINT:
@@ -441,6 +450,14 @@ class HeteroscedasticGP(  # type: ignore[misc]
             for other in self._related
         ]
         return super()._apply(fn, recurse)
+
+    def _check_related(self, other: HeteroscedasticGP) -> None:
+        check_kind("Each of related", other, HeteroscedasticGP)
+        other._level_gp("A related model")
+        if not torch.equal(other._host_bounds.to(self.bounds), self.bounds):
+            raise InputError("A related model must have the same bounds.")
+        if other._sign * self._sign < 0:
+            raise InputError("A related model must have the same `maximize`.")
 
     def _make_form(
         self, name: str, beta: float | None, inputs: InputMap | None

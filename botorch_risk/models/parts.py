@@ -80,7 +80,9 @@ def check_kernel(kernel: Kernel, levels: list[int], like: Tensor) -> Kernel:
                 f"covar_module takes the labels of input {dim} to have an order. Give "
                 "that input to an EffectsKernel or to BoTorch's CategoricalKernel."
             )
-    return kernel.to(like)
+    with trying("covar_module"):  # Some draw their random features at the first call.
+        kernel.to(like)(_centres(3, levels, like).to(like)).to_dense()
+    return kernel
 
 
 def _centres(n: int, levels: list[int], like: Tensor) -> Tensor:

@@ -211,7 +211,9 @@ class ShrunkSolution:
 
         So a point beside a cliff is suspect before it has fallen.
         """
-        data, points = self.data, self.gp.prior().embed(U)
+        with torch.no_grad():
+            prior = self.gp.prior()
+        data, points = self.data, prior.embed(U)
         runs = data.count / (1 + (data.count - 1) / SATURATION)
         mean, scatter = sign * data.mean, data.squares / data.count / 2
 

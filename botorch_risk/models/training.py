@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import torch
 from botorch.models.transforms import ChainedInputTransform, Normalize
 from torch import Tensor
@@ -82,6 +84,31 @@ def check_training_data(
         known.nan_to_num(),
         failed.flatten().to(X.device) != 0,
     )
+
+
+def check_labels(X: Tensor, bounds: Tensor, categorical: Sequence[int]) -> None:
+    """Refuse labels that rounding would mix up."""
+    for dim in categorical:
+        label = X[:, dim] - bounds[0, dim]
+        if (label - label.round()).abs().max() > 1e-3 and label.min() < label.max():
+            raise InputError(
+                f"Input {dim} is categorical, so its labels must be whole numbers, "
+                "counted from its lower bound."
+            )
+
+
+def check_tasks(tasks: Tensor, runs: int) -> None:
+    """Refuse what does not name one of several tasks for each run."""
+    if not (
+        isinstance(tasks, Tensor)
+        and tasks.shape[:-1] == (runs,)
+        and tasks.shape[1] > 1
+        and ((tasks == 0) | (tasks == 1)).all()
+        and (tasks.sum(-1) == 1).all()
+    ):
+        raise InputError(
+            f"tasks must have shape {runs} x tasks, for two or more, with one-hot rows."
+        )
 
 
 def input_bounds(X: Tensor, bounds: Tensor | None) -> Tensor:

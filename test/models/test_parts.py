@@ -1,5 +1,6 @@
 """GPyTorch's kernels, means and priors, and BoTorch's transforms, in the model."""
 
+import copy
 import math
 
 import pytest
@@ -20,7 +21,13 @@ from botorch.models.transforms.input import FilterFeatures, InputPerturbation, L
 from botorch.models.utils.gpytorch_modules import get_covar_module_with_dim_scaled_prior
 from botorch.sampling.pathwise.utils import get_train_inputs
 from gpytorch.constraints import GreaterThan
-from gpytorch.kernels import AdditiveKernel, MaternKernel, RBFKernel, ScaleKernel
+from gpytorch.kernels import (
+    AdditiveKernel,
+    MaternKernel,
+    RBFKernel,
+    RFFKernel,
+    ScaleKernel,
+)
 from gpytorch.means import ConstantMean, LinearMean
 from gpytorch.mlls import ExactMarginalLogLikelihood
 from gpytorch.priors import GammaPrior, NormalPrior, UniformPrior
@@ -46,6 +53,52 @@ def gp(Y=Y, **options):
 def moments(model, at=AT):
     mean = model.posterior(at)
     return mean.mean, mean.variance, model.variance_posterior(at).mean
+
+
+def narrow_kernel():
+    return RBFKernel(lengthscale_prior=UniformPrior(0.69, 0.7))
+
+
+def test_a_fit_stays_within_the_range_of_a_prior():
+    priors = {
+        "noise": UniformPrior(0.15, 0.5),
+        "log_interaction": UniformPrior(-0.1, 9),
+    }
+    level = fit_model(gp(priors=priors), 10).form.gp
+    assert level.noise.item() == pytest.approx(0.15, rel=1e-4)
+    assert level.kernel.log_interaction.item() == pytest.approx(-0.1, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("nu", 0.5), ("active_dims", torch.tensor([0]))]
+)
+def test_a_setting_that_is_no_parameter_counts_from_the_next_prediction(name, value):
+    moments(model := gp(covar_module=MaternKernel()))
+    setattr(model.covar_module, name, value)
+    assert_close(
+        moments(model), moments(gp(covar_module=MaternKernel(**{name: value})))
+    )
+
+
+def test_random_features_are_drawn_once():
+    model = gp(covar_module=RFFKernel(8))
+    assert_close(moments(copy.deepcopy(model)), moments(model))
+
+
+def test_a_fall_in_float32_with_a_given_mean_is_that_in_float64():
+    model = gp(mean_module=LinearMean(2))
+    fall = model.possible_fall(AT)
+    assert not fall.requires_grad
+    assert_close(model.float().possible_fall(AT.float()).float(), fall.float())
+
+
+def test_a_prediction_in_inference_mode_leaves_gradients_working():
+    model, at = gp(), AT.clone().requires_grad_()
+    with torch.inference_mode():
+        moments(model)
+    assert_close(
+        *(torch.autograd.grad(m.posterior(at).mean.sum(), at) for m in (model, gp()))
+    )
 
 
 def test_with_a_given_kernel_and_mean_the_posterior_is_that_of_stock_botorch():
@@ -236,6 +289,13 @@ def test_labels_need_a_kernel_that_gives_them_no_order():
         (lambda: gp(priors={"width": NormalPrior(0, 1)}), "log_lengthscale"),
         (lambda: gp(priors={"noise": UniformPrior(5, 6)}), "noise"),
         (lambda: gp(priors={"own": GammaPrior(1, 1)}, covar_module=RBFKernel()), "own"),
+        (lambda: fit_model(gp(covar_module=narrow_kernel())), "lengthscale_prior"),
+        (lambda: gp(tasks=torch.full((32, 2), 0.5)), "one-hot"),
+        (lambda: gp(tasks=torch.zeros(32, 2)), "one-hot"),
+        (lambda: gp(categorical=[1]), "whole numbers"),
+        (lambda: gp(related=[RBFKernel()]), "HeteroscedasticGP"),
+        (lambda: gp(related=[gp(form="plain")]), "default form"),
+        (lambda: gp(maximize=True, related=[gp(maximize=False)]), "maximize"),
         (lambda: gp(input_transform=Log10([0])), "finite within the bounds"),
         (lambda: gp(input_transform=InputPerturbation(UNIT)), "one point"),
         (lambda: gp(input_transform=Warp(2, [0], transform_on_eval=False)), "same"),

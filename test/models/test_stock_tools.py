@@ -12,7 +12,7 @@ from botorch.cross_validation import CVFolds, batch_cross_validation, loo_cv
 from botorch.models import ModelListGP
 from botorch.models.transforms import Log, Warp
 from botorch.optim import optimize_acqf, optimize_acqf_discrete
-from botorch.sampling import SobolQMCNormalSampler
+from botorch.sampling import ListSampler, SobolQMCNormalSampler
 from botorch.sampling.pathwise import draw_matheron_paths
 from gpytorch.kernels import PeriodicKernel, RBFKernel
 from gpytorch.likelihoods import GaussianLikelihood
@@ -188,3 +188,40 @@ def test_stock_qlognehvi_picks_points_on_the_front_of_mean_and_spread():
     grid = torch.cartesian_prod(*[torch.linspace(0, 1, 6, dtype=torch.float64)] * 2)
     found, _ = optimize_acqf_discrete(acquisition, 3, grid)
     assert found[:, 1].max() < 0.3 and found[:, 0].max() - found[:, 0].min() > 0.35
+
+
+def test_each_fold_has_its_own_tasks_and_stand_ins():
+    folds = [torch.stack([part[:12], part[-12:]]) for part in (X, Y)]
+    tasks = torch.eye(2)[torch.randint(2, (2, 12))]
+    by_run = {"tasks": tasks, "failed": torch.rand(2, 12) < 0.3}
+    batch = HeteroscedasticGP(*folds, **by_run)
+    last = HeteroscedasticGP(X[-12:], Y[-12:], **{k: v[1] for k, v in by_run.items()})
+    assert_close(batch.posterior(GRID).mean[1], last.posterior(GRID).mean)
+    assert torch.equal(batch.models[1].replicates.failed, by_run["failed"][1])
+    with pytest.raises(InputError, match="tasks must start with folds x runs"):
+        HeteroscedasticGP(*folds, tasks=tasks[0])
+
+
+def test_a_model_list_takes_new_runs_and_fantasies_as_its_models_do():
+    each = [
+        HeteroscedasticGP(X, Y.exp(), **options)
+        for options in ({}, {"maximize": True}, {"outcome_transform": Log()})
+    ]
+    models, new = ModelListGP(*each), column(0.5, 3.0)
+    grown = models.condition_on_observations([GRID[:2]] * 3, new.expand(-1, 3))
+    alone = [model.condition_on_observations(GRID[:2], new) for model in each]
+    for ours, theirs in zip(grown.models, alone, strict=True):
+        assert_close(ours.posterior(GRID).mean, theirs.posterior(GRID).mean)
+    sampler = SobolQMCNormalSampler(torch.Size([4]), seed=0)
+    imagined = models.fantasize(GRID[:2], ListSampler(*[sampler] * 3))
+    assert_close(
+        imagined.posterior(GRID).mean[..., 2:],
+        each[2].fantasize(GRID[:2], sampler).posterior(GRID).mean,
+    )
+
+
+def test_in_a_batch_too_an_unknown_noise_is_nan(model):
+    runs = GRID[None, :2], column(0.5, 3.0)[None]
+    unknown = model.condition_on_observations(*runs, noise=runs[1] * torch.nan)
+    usual = model.condition_on_observations(*runs)
+    assert_close(unknown.posterior(GRID).mean, usual.posterior(GRID).mean)
