@@ -4,28 +4,20 @@ from __future__ import annotations
 
 import copy
 import logging
-import math
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property, wraps
+from functools import cached_property
 from itertools import chain, compress, islice
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from botorch_risk.core.curves import SECONDS, VALUE, Curve, read_result, usable
 from botorch_risk.core.declarations import as_configuration, read_space
-from botorch_risk.core.devices import (
-    AUTO,
-    check_device,
-    cuda_pays,
-    missing,
-    out_of_memory,
-    sent,
-)
+from botorch_risk.core.devices import AUTO, check_device
 from botorch_risk.core.errors import (
     BudgetSpentError,
     InputError,
@@ -42,7 +34,6 @@ from botorch_risk.core.runs import (
     BASELINE,
     CONFIRM,
     START,
-    UNKNOWN,
     Run,
     RunSpec,
     run_seed,
@@ -52,6 +43,8 @@ from botorch_risk.core.space import Space
 from botorch_risk.core.stopping import StopRule
 from botorch_risk.core.tasks import Task, Tasks, read_tasks
 from botorch_risk.core.tensors import as_double
+from botorch_risk.intake import Intake, Subject
+from botorch_risk.placement import Placed, or_on_cpu
 from botorch_risk.policies import Policy, Situation, policy_or_default
 from botorch_risk.policies.confirmation import summarise
 from botorch_risk.policies.evidence import Evidence
@@ -63,25 +56,8 @@ from botorch_risk.policies.task_choice import next_task
 
 logger = logging.getLogger(__name__)
 
-# What was asked, or a configuration: as a point, or by name.
-Subject = Run | Tensor | Sequence[float] | Mapping[str, Any]
 
-
-P = ParamSpec("P")
-T = TypeVar("T")
-
-
-def _or_on_cpu(
-    method: Callable[Concatenate[RiskAverseOptimizer, P], T],
-) -> Callable[Concatenate[RiskAverseOptimizer, P], T]:
-    @wraps(method)
-    def guarded(self: RiskAverseOptimizer, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        return self.computed(lambda: method(self, *args, **kwargs))
-
-    return guarded
-
-
-class RiskAverseOptimizer:
+class RiskAverseOptimizer(Placed):
     """Finds a configuration that is good and dependable, one run at a time.
 
     Args:
@@ -120,8 +96,6 @@ class RiskAverseOptimizer:
         ...     optimizer.tell(run, train(run.x, run.seed))
         >>> optimizer.recommend().x
     """
-
-    _on_gpu: bool | None = None  # Under "auto": None before the move, False after OOM.
 
     def __init__(
         self,
@@ -192,7 +166,7 @@ class RiskAverseOptimizer:
             )
         return self.ask_run().x
 
-    @_or_on_cpu
+    @or_on_cpu
     def ask_run(
         self, fixed: Mapping[Any, Any] | None = None, task: Task | None = None
     ) -> Run:
@@ -233,9 +207,9 @@ class RiskAverseOptimizer:
         steps = short_length(choice.steps, max_steps) or max_steps
         spec = RunSpec(seed, 0, steps, choice.reason, task=task, rule=choice.rule)
         run = Run.of(spec, number=len(log.runs), state=state)
-        return self._begin(self._at(run, choice.x, fixed or {}))
+        return self._begin(self._intake.at(run, choice.x, fixed or {}))
 
-    @_or_on_cpu
+    @or_on_cpu
     def ask_for(self, parameters: Mapping[str, Any], reason: str = START) -> Run:
         """A full run of a configuration that is given by name, on a fresh seed.
 
@@ -264,7 +238,7 @@ class RiskAverseOptimizer:
         )
         return self._begin(run)
 
-    @_or_on_cpu
+    @or_on_cpu
     def stop_rule(self, run: Run) -> StopRule | None:
         """The rule for a run under way, from all that is known now; None for never.
 
@@ -303,7 +277,7 @@ class RiskAverseOptimizer:
                 feasible if each has a mean of at most 0. A failed run needs none,
                 and a run fails if one is not finite.
         """
-        run, max_steps = self._identify(run, task), self.problem.max_steps
+        run, max_steps = self._intake.identify(run, task), self.problem.max_steps
         run = replace(run, task=self.problem.tasks.named(run.task))
         value, curve, metrics = read_result(result)
         stopped = None
@@ -344,7 +318,7 @@ class RiskAverseOptimizer:
 
     def cancel(self, run: Subject) -> None:
         """Withdraw a pending run that was lost. It is no evidence either way."""
-        if (run := self._identify(run)).number == len(self.log.runs):
+        if (run := self._intake.identify(run)).number == len(self.log.runs):
             raise InputError("No run of that configuration is pending.")
         self.tell_records([replace(run, status="lost")])
 
@@ -354,7 +328,7 @@ class RiskAverseOptimizer:
         Every run enters the log here, whether asked, told, stored or read from Ax.
         One whose `parameters` or task have no place in the study is kept, and not used.
         """
-        records, end = [self._checked(run) for run in runs], len(self.log.runs)
+        records, end = list(map(self._intake.checked, runs)), len(self.log.runs)
         for run in records:
             if not 0 <= run.number <= end:
                 raise InputError(f"Run {run.number} cannot follow {end} runs.")
@@ -445,7 +419,7 @@ class RiskAverseOptimizer:
             yield replace(
                 entry,
                 x=self._for_user(entry.x),
-                parameters=self._completed(entry.parameters),
+                parameters=self._intake.completed(entry.parameters),
                 trials=entry.trials if self.names else (),
             )
 
@@ -456,11 +430,11 @@ class RiskAverseOptimizer:
             raise InputError("A related study needs runs whose outcomes differ.")
         runs = compress(self.log.evidence(), evidence.counted.tolist())
         return RelatedRuns(
-            [self._completed(run.parameters) or run.x.tolist() for run in runs],
+            [self._intake.completed(run.parameters) or run.x.tolist() for run in runs],
             evidence.counted_utilities.tolist(),
         )
 
-    @_or_on_cpu
+    @or_on_cpu
     def after(self, runs: int) -> RiskAverseOptimizer:
         """A copy that knows only the first results, but the latest hyperparameters."""
         past, log = copy.copy(self), self.log
@@ -493,49 +467,9 @@ class RiskAverseOptimizer:
         )
         return f"{zlib.crc32(repr(parts).encode()):08x}"
 
-    def __getstate__(self) -> dict[str, Any]:
-        # On the CPU, so that it loads on any machine.
-        stored = object.__new__(type(self))
-        vars(stored).update(vars(self))
-        stored._move("cpu")
-        return vars(stored)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if missing(self._home):
-            self._home = torch.device("cpu")
-        self._move(self._home)
-        self._on_gpu = None
-        self._place()
-
-    def computed(self, work: Callable[[], T]) -> T:
-        """What `work` gives. If it fills the GPU that "auto" took, the CPU does it."""
-        try:
-            return work()
-        except RuntimeError as error:
-            if not (self._on_gpu and out_of_memory(error)):
-                raise
-        logger.warning("The GPU is out of memory, so the tuner goes on with the CPU.")
-        self._on_gpu = False
-        self._move("cpu")
-        torch.cuda.empty_cache()
-        return work()
-
-    def _place(self) -> None:
-        """Move as the log grows, so that no reader sees two devices."""
-        waiting = self.device == AUTO and self._on_gpu is None
-        if (
-            waiting
-            and self.space.device.type == "cpu"
-            and cuda_pays(len(self.log.first))
-        ):
-            self._on_gpu = True
-            self.computed(lambda: self._move("cuda" if self._on_gpu else "cpu"))
-
-    def _move(self, device: torch.device | str) -> None:
-        self.space, self._evidence = self.space.to(device), None
-        self.problem = replace(self.problem, space=self.space)
-        self.log = self.log.on(self.space)
+    @property
+    def _intake(self) -> Intake:
+        return Intake(self.problem, self.log, self.names, self.given)
 
     def _kept(self, part: str) -> dict[str, Any]:
         """What the last decision handed on, unless the setting has changed since."""
@@ -545,17 +479,6 @@ class RiskAverseOptimizer:
     def _next_seed(self) -> int:
         check_size(len(self.log.runs) + 1)
         return run_seed(self.problem.seed, self.log.asked, self.log.seeds)
-
-    def _at(self, run: Run, x: Tensor, exact: Mapping[str, Any]) -> Run:
-        """A run of the configuration at a point; a replicate is its very same."""
-        if (row := self.log.find(x)) is None and self.names:
-            run = self._checked(replace(run, parameters=self.names.decode(x, exact)))
-            row = self.log.find(x := run.x)
-        if row is None:
-            return replace(run, x=x.to("cpu", copy=True))
-        first = self.log.first[row]
-        x, parameters = first.x, self._completed(first.parameters)
-        return replace(run, x=x, parameters=parameters, replicate=self.log.begun(row))
 
     def _begin(self, run: Run) -> Run:
         self.tell_records([run])
@@ -568,64 +491,6 @@ class RiskAverseOptimizer:
         return replace(
             run, x=self._for_user(run.x), parameters=copy.deepcopy(run.parameters)
         )
-
-    def _checked(self, run: Run) -> Run:
-        """With its point and its task's name; failed, if a constraint is NaN."""
-        if self.given:
-            x = self.given.point(run.parameters, run.purpose == "baseline")
-            run = replace(run, x=x)
-        elif run.x.device.type != "cpu" or run.x.dtype != torch.float64:
-            run = replace(run, x=run.x.to("cpu", torch.float64))
-        if (tasks := self.problem.tasks).names:
-            task = tasks.find(run.task)
-            run = replace(run, x=run.x[:0]) if task is None else replace(run, task=task)
-        names = (name for limit in self.log.constraints for name in limit.weights)
-        broken = [name for name in names if math.isnan(run.metrics.get(name, 0))]
-        if broken and run.has_result and run.error is None:
-            error = f"The run diverged: its {broken[0]} is not finite."
-            return replace(run, status="failed", value=math.nan, error=error)
-        return run
-
-    def _completed(self, parameters: dict[str, Any]) -> dict[str, Any]:
-        return self.names.completed(copy.deepcopy(parameters)) if self.names else {}
-
-    def _for_user(self, x: Tensor) -> Tensor:
-        return sent(x.to(self.space.dtype, copy=True), self._home)
-
-    def _identify(self, subject: Subject, task: Task | None = None) -> Run:
-        """The pending record that is meant, or else a new one of that configuration."""
-        log, exact = self.log, {}
-        if isinstance(subject, Run):
-            own = log.runs[subject.number : subject.number + 1]
-            for run in [*own, *(log.runs[number] for number in log.pending)]:
-                if (run.status, run.seed) == ("pending", subject.seed):
-                    return run
-            raise InputError(
-                f"The run with seed {subject.seed} is not pending: it was told "
-                "before, or asked of another optimizer."
-            )
-        if self.names and isinstance(subject, Mapping):
-            try:
-                exact, subject = dict(subject), self.names.encode(subject)
-            except ValueError as error:
-                raise InputError(f"That is no configuration: {error}.") from None
-        x, space = as_double("x", subject, "cpu"), self.space.on_host
-        if x.shape != (self.space.dim,):
-            raise InputError(
-                f"x must have shape ({self.space.dim},), got {tuple(x.shape)}."
-            )
-        row = log.find(x := space.resting(x[None])[0])
-        if row is None and not space.contains(x[None]):
-            raise InputError(
-                f"x = {exact or x.tolist()} is outside the search space, whose bounds "
-                f"are {self.space.bounds.tolist()}."
-            )
-        task = None if task is None else self.problem.tasks.named(task)
-        for number in sorted(n for n, at in log.pending.items() if at == row):
-            if task in (None, log.runs[number].task):
-                return log.runs[number]
-        new = Run.of(replace(UNKNOWN, task=task), number=len(log.runs))
-        return self._at(new, x, exact)
 
 
 def _read_related(given: Any) -> tuple[RelatedRuns, ...]:

@@ -6,7 +6,7 @@ from test.helpers import sine
 
 
 def test_the_drivers_are_drawn_just_after_auto_has_moved(monkeypatch):
-    monkeypatch.setattr("botorch_risk.optimizer.cuda_pays", lambda size: size == 6)
+    monkeypatch.setattr("botorch_risk.placement.cuda_pays", lambda size: size == 6)
     monkeypatch.setattr(fits, "_COLD_ITERATIONS", 1)
     with pretend_gpu():
         optimizer = RiskAverseOptimizer({"x": {"range": [0.0, 2.0]}}, device="auto")
