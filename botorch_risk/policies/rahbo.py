@@ -57,11 +57,15 @@ class _RoundPolicy(Policy):
     def choose(self, situation: Situation) -> Choice:
         log, memory = situation.log, situation.memory
         rounds = memory.setdefault("rounds", [])
+        # With several tasks, only what has run on each can be recommended.
+        problem = situation.evidence.problem
+        tasks = len(problem.tasks.names) * problem.tasks.several
         for entry in list(rounds):
             row, before, number = entry
             if row >= len(log.X) or not situation.runnable[row]:
                 continue
-            if self._continues(situation, row, log.count(row) - before, number):
+            runs = log.count(row)
+            if runs < tasks or self._continues(situation, row, runs - before, number):
                 return Choice(log.X[row], "replicate")
             if not log.waiting(row):
                 rounds.remove(entry)

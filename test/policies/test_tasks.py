@@ -83,6 +83,11 @@ def test_new_configurations_go_to_the_task_that_tells_more():
     assert first_tasks(optimizer)["noise"] == 0
 
 
+def test_a_round_that_is_shorter_than_the_tasks_goes_on_to_cover_them():
+    optimizer = on_tasks(6, policy=RAHBO(k=2))
+    assert [len(entry.tasks) for entry in optimizer.ranking()] == [3, 3]
+
+
 def test_a_task_can_be_asked_for():
     optimizer = RiskAverseOptimizer(UNIT, tasks=["a", "b"])
     assert [optimizer.ask_run(task="b").task for _ in range(2)] == ["b", "b"]
