@@ -277,12 +277,14 @@ class RiskAverseOptimizer(Placed):
                 feasible if each has a mean of at most 0. A failed run needs none,
                 and a run fails if one is not finite.
         """
+        # The caller's copy of the rule has heard the curve, even in another process.
+        rule = run.rule if isinstance(run, Run) else None
         run, max_steps = self._intake.identify(run, task), self.problem.max_steps
         run = replace(run, task=self.problem.tasks.named(run.task))
         value, curve, metrics = read_result(result)
         stopped = None
-        if curve is None and run.rule and run.rule.stopped_at:
-            curve, stopped = Curve([run.rule.stopped_at], [value]), True
+        if curve is None and (rule := rule or run.rule) and rule.stopped_at:
+            curve, stopped = Curve([rule.stopped_at], [value]), True
         if (
             seconds := metrics.pop(SECONDS, None) if seconds is None else seconds
         ) is not None:

@@ -1,5 +1,7 @@
 """Runs that are stopped while they train, on tensors."""
 
+import copy
+
 import pytest
 
 from botorch_risk import Curve, InputError, RiskAverseOptimizer
@@ -20,6 +22,7 @@ def study(learner, runs=30, sign=1, as_number=False, **keywords):
     for _ in range(runs):
         run, values = optimizer.ask_run(), []
         assert run.steps == 10
+        run = copy.deepcopy(run) if as_number else run  # As from another process.
         for step, value in zip(STEPS, learner(run.x.item(), run.seed), strict=True):
             values.append(sign * value)
             if run.should_stop(step, values[-1]):
