@@ -111,10 +111,10 @@ class RiskClient(Client):
         outcome = {
             name: (mean, covariances[name][name]) for name, mean in means.items()
         }
-        parameters = reader.task.join(
-            best.parameters, reader.task.split(arm.parameters)[1]
-        )
-        return parameters, outcome, best.trials[0], arm.name
+        run = reader.run_of(best)
+        # Each task has an arm of its own.
+        trial = run.label if best.tasks else best.trials[0]
+        return reader.task.join(best.parameters, run.task), outcome, trial, arm.name
 
     def save_to_json_file(self, filepath: str = "ax_client_snapshot.json") -> None:
         """Save a snapshot. If that fails, an earlier file stays as it was."""

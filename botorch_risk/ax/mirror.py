@@ -34,9 +34,11 @@ class Mirror:
     def __init__(self, optimizer: RiskAverseOptimizer, names: NamedSpace) -> None:
         self._optimizer, self._view = optimizer, AxView(names)
         problem, runs = optimizer.problem, optimizer.log.runs
-        # As text, since Ax has no choice of mixed types.
-        tasks = tuple(map(str, problem.tasks.names))
-        space = self._view.search_space(*[Choice(TASK, tasks)] if tasks else [])
+        # Ax has no choice of mixed types, so such names are text there.
+        self._task_type = int if {*map(type, problem.tasks.names)} == {int} else str
+        tasks = tuple(map(self._task_type, problem.tasks.names))
+        choice = [Choice(TASK, tasks, ordered=False)] if tasks else []
+        space = self._view.search_space(*choice)
         self._experiment = Experiment(space, name="study")
         self.client = RiskClient()
         self.client.set_experiment(self._experiment)
@@ -106,7 +108,7 @@ class Mirror:
 
     def _arm(self, parameters: dict[str, Any], task: Any) -> dict[str, Any]:
         return self._view.to_ax(parameters) | (
-            {} if task is None else {TASK: str(task)}
+            {} if task is None else {TASK: self._task_type(task)}
         )
 
     def _add(self, run: Run) -> list[DataRow]:
@@ -135,7 +137,9 @@ class Mirror:
                 trial.mark_failed(cause_of(run.error or "It failed."))
             case "lost":
                 trial.mark_abandoned()
-        points = [(metric, math.nan, value) for metric, value in run.measured.items()]
+        # Ax's cross-validation needs all metrics of a trial at one step.
+        end = math.nan if run.curve is None else run.curve.steps[-1]
+        points = [(metric, end, value) for metric, value in run.measured.items()]
         if run.curve is not None:
             steps = zip(run.curve.steps, run.curve.values, strict=True)
             points[:1] = [(VALUE, step, value) for step, value in steps]

@@ -121,12 +121,15 @@ class TrialReader:
         )
         self.optimizer.tell_records([run])
 
-    def arm_of(self, best: Recommendation) -> Arm:
-        """Its first arm that has succeeded; on Ax's target task, if there is one."""
+    def run_of(self, best: Recommendation) -> Run:
+        """Its first run that has succeeded; on Ax's target task, if there is one."""
         log = self.optimizer.log
         runs = log.results[log.find(best.x) or 0] or [log.first[log.find(best.x) or 0]]
-        run = min(runs, key=lambda run: (run.task != self.task.target, bool(run.error)))
-        return self.arms[run.number]
+        return min(runs, key=lambda r: (r.task != self.task.target, bool(r.error)))
+
+    def arm_of(self, best: Recommendation) -> Arm:
+        """The arm of that run."""
+        return self.arms[self.run_of(best).number]
 
     def _record(
         self,

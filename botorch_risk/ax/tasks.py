@@ -43,7 +43,8 @@ class TaskParameter:
             )
         self._values = {task_named(value): value for value in values}
         self.tasks = read_tasks(list(self._values))
-        self.target = self.tasks.find(getattr(parameter, "target_value", None))
+        target = getattr(parameter, "target_value", None)
+        self.target = None if target is None else self.tasks.find(task_named(target))
         if bounds and bounds.names:
             if set(bounds.names) != set(self.tasks.names):
                 raise InputError(

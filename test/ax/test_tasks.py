@@ -7,6 +7,7 @@ from ax.core.search_space import SearchSpace
 
 from botorch_risk import InputError
 from botorch_risk.ax import AdaptiveReplicationNode, RiskClient, recommend, run_spec
+from botorch_risk.ax.tasks import TaskParameter
 from test.ax.support import SINE, drive, new_client, plug
 from test.helpers import noise
 from test.study.support import hill, quiet
@@ -37,11 +38,20 @@ def test_the_task_parameter_is_chosen_for_each_trial_and_is_not_tuned():
     best = recommend(client)
     assert best.parameters == {"x": pytest.approx(1, abs=0.3)}
     assert set(best.tasks) == set(UNITS)
-    parameters, outcome, *_ = client.get_best_parameterization()
+    parameters, outcome, trial, _ = client.get_best_parameterization()
+    assert asked[trial][0] == parameters
     assert parameters == best.parameters | {"env": "b"}
     assert outcome["y"][0] == pytest.approx(500, rel=0.05)
     predicted = client.predict([{"x": 1.0, "env": "a"}, {"x": 1.0, "env": "b"}])
     assert [p["y"][0] for p in predicted] == pytest.approx([5, 500], rel=0.05)
+
+
+def test_a_target_that_is_no_text_or_integer_is_found():
+    options = {"is_ordered": True, "sort_values": True, "target_value": 1.0}
+    share = ChoiceParameter(
+        "share", ParameterType.FLOAT, [0.5, 1.0], is_task=True, **options
+    )
+    assert TaskParameter(SearchSpace([share]), True).target == "1.0"
 
 
 def test_it_stays_at_its_target_on_request():
