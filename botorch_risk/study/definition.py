@@ -9,6 +9,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from difflib import SequenceMatcher
+from itertools import islice
 from typing import Any
 
 from botorch_risk.core.declarations import Declared, as_data, read_parameters
@@ -17,6 +18,7 @@ from botorch_risk.core.errors import InputError
 from botorch_risk.core.fingerprint import fingerprint
 from botorch_risk.core.formulas import Linear
 from botorch_risk.core.listed_space import ListedSpace
+from botorch_risk.core.log import RunLog
 from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.parameters import Choice, Derived, Parameter, is_number
 from botorch_risk.core.risk import RiskMeasure
@@ -24,6 +26,7 @@ from botorch_risk.core.runs import EARLIER, Run
 from botorch_risk.core.tasks import Tasks
 from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.policies import BOIL, Policy
+from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.related import RelatedRuns
 from botorch_risk.storage.settings import decode_settings, encode_settings
 from botorch_risk.storage.store import Stored
@@ -35,6 +38,7 @@ DESCRIPTION = ("task", "metric", "tolerance")  # Attributes of a `Study`.
 SNIPPET = "snippet"  # The winner, and the code that trains it.
 FOLDER = "folder"  # That of the runs, unless it lies beside the file.
 _SHOWN_LINES = 20
+_FIRST_CURVES, _FAR = 3, 1.5
 
 
 def check_learner(
@@ -75,6 +79,26 @@ def way_to_save(train: Any, max_steps: int | None, stop_early: bool) -> bool | N
     return (
         None if "steps" in wanted and not (yields or "should_stop" in wanted) else True
     )
+
+
+def unit_complaint(log: RunLog, ended: Run, problem: Problem) -> str | None:
+    """Once the first few curves have all ended at one step far from `max_steps`."""
+    if not (problem.max_steps and problem.stop_early is not False and _whole(ended)):
+        return None
+    first = list(islice(filter(_whole, log.runs), _FIRST_CURVES + 1))
+    ends = [run.curve.steps[-1] for run in first if run.curve]
+    if len(ends) != _FIRST_CURVES or len(set(ends)) > 1:
+        return None
+    if 1 / _FAR < ends[0] / problem.max_steps < _FAR:
+        return None
+    return (
+        f"The curves end at step {ends[0]:g}, but max_steps is {problem.max_steps}. "
+        "Hopeless runs are found in time only if both have the same unit."
+    )
+
+
+def _whole(run: Run) -> bool:
+    return run.final and not run.error and bool(run.curve and run.curve.steps[1:])
 
 
 def describe(train: Any) -> tuple[Any, list[str]]:
@@ -139,11 +163,16 @@ def optimizer_of(stored: Stored) -> RiskAverseOptimizer:
         baseline=definition.get("baseline"),
         stop_early=definition.get("stop_early"),
         tasks=_tasks(definition),
-        related=[RelatedRuns(**runs) for runs in definition.get("related", ())],
+        related=related_in(definition),
         **{name: definition[name] for name in _SETTINGS},
     )
     optimizer.tell_records(stored.runs)
     return optimizer
+
+
+def related_in(definition: Mapping[str, Any]) -> list[RelatedRuns]:
+    """The copies that a stored study has of its related ones."""
+    return [RelatedRuns(**runs) for runs in definition.get("related", ())]
 
 
 def _tasks(definition: Mapping[str, Any]) -> Tasks:

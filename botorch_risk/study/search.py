@@ -24,7 +24,7 @@ from botorch_risk.core.log import MAX_RUNS
 from botorch_risk.core.runs import CONFIRM, START, Run, cause_of
 from botorch_risk.policies.given import Given
 from botorch_risk.storage.store import Store
-from botorch_risk.study.definition import SNIPPET
+from botorch_risk.study.definition import SNIPPET, unit_complaint
 from botorch_risk.study.driver import Driver
 from botorch_risk.study.folders import Folders
 from botorch_risk.study.outages import RETRIED, FailureWatch
@@ -233,6 +233,8 @@ class Search:
         self._driver.queue(self._reopened(self._watch.ended(run)))
         if run.error and run.purpose == "baseline" and not run.replicate:
             logger.warning("The baseline failed: %s", cause_of(run.error))
+        if complaint := unit_complaint(self._log, run, self._optimizer.problem):
+            logger.warning(complaint)
         if done.fatal or (done.malformed and not self._watch.succeeded):
             self._void([run] if self._watch.succeeded else self._watch.suspects)
             raise (SetupError if done.fatal else InputError)(run.error)

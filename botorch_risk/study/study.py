@@ -162,10 +162,12 @@ class Study:
             {rows[r.number] if len(r.x) else repr(r.parameters) for r in ended}
         )
         failed = sum(run.status == "failed" for run in ended)
+        stopped = sum(run.status == "stopped" for run in ended)
         return (
             f"{len(ended)} run{'s' * (len(ended) != 1)} of {configurations} "
             f"configuration{'s' * (configurations != 1)}"
             f"{f', {failed} failed' if failed else ''}"
+            f"{f', {stopped} stopped early' if stopped else ''}"
         )
 
     def report(self, path: str | os.PathLike[str] | None = None) -> Path:

@@ -32,8 +32,17 @@ def usual():
 def test_a_hopeless_generator_is_closed_and_listed_as_stopped(usual):
     stopped = usual.runs.query("status == 'early_stopped'")
     assert len(stopped) and (stopped.steps < 9).all()
+    assert usual.tally.endswith(f", {len(stopped)} stopped early")
     for run in map(usual.optimizer.log.runs.__getitem__, stopped.index):
         assert run.curve.steps[-1] == run.reached == len(run.curve.steps)
+
+
+def test_ax_has_the_metrics_of_a_run_at_the_end_of_its_curve():
+    data = quiet(rising, runs=2).client._experiment.lookup_data().full_df
+    assert data.groupby("metric_name").step.max().to_dict() == {
+        "seconds": 10,
+        "value": 10,
+    }
 
 
 def test_should_stop_serves_as_well_as_a_generator(usual):
@@ -123,3 +132,12 @@ def test_the_callback_sees_each_run_once_it_is_in_the_study():
     assert runs.x.notna().all()
     with pytest.raises(InputError, match="callback"):
         quiet(never, UNIT, callback=3)
+
+
+@pytest.mark.parametrize(("unit", "warnings"), [(1, 0), (1000, 1), (0.1, 1)])
+def test_steps_in_another_unit_than_max_steps_are_pointed_out(unit, warnings, caplog):
+    def train(parameters, seed):
+        yield from ((unit * step, parameters["x"]) for step in range(10))
+
+    quiet(train, runs=4, max_steps=10)
+    assert caplog.text.count("but max_steps is 10") == warnings
