@@ -16,7 +16,7 @@ from torch.nn.functional import one_hot
 from botorch_risk.acquisition.feasibility import log_feasibility
 from botorch_risk.core.devices import sent
 from botorch_risk.core.errors import NoRecommendationError
-from botorch_risk.core.log import RunLog
+from botorch_risk.core.log import RunLog, as_stored
 from botorch_risk.core.risk import RiskMeasure
 from botorch_risk.core.runs import Run
 from botorch_risk.models import Belief, HeteroscedasticGP, LogCostModel, ScoreBelief
@@ -129,7 +129,7 @@ class Evidence:
         """A value of a run, on the common scale if there are several tasks."""
         if self.scales is None or run.task not in self.problem.tasks.names:
             return value
-        return float(self.scales.common(value, self.problem.task_of(run)))
+        return float(self.scales.common(as_stored(value), self.problem.task_of(run)))
 
     def utilities_of(self, runs: Sequence[Run]) -> Tensor:
         """The `utilities` that further runs would have; NaN if no run has succeeded."""

@@ -80,6 +80,8 @@ class Answer:
         """The verdict, the weightiest part first."""
         gain, fresh = self._gain, self._fresh
         versus = verdict.against_baseline(gain) if gain else None
+        if not gain and self._optimizer.baseline is not None and self.best.tasks:
+            versus = verdict.BASELINE_UNFINISHED
         doubt = verdict.contradiction(self.best, fresh) if fresh else None
         first = [versus, doubt] if gain and gain.fresh else [doubt, versus]
         return [

@@ -31,6 +31,11 @@ class Finding(NamedTuple):
     reason: str
 
 
+BASELINE_UNFINISHED = Finding(
+    "Not compared with the baseline", "It has not yet run on every task."
+)
+
+
 def against_baseline(gain: Gain) -> Finding:
     """Whether the winner beats what the user had."""
     if gain.verdict == "same":

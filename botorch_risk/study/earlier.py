@@ -16,7 +16,7 @@ from botorch_risk.core.curves import SECONDS, VALUE, usable
 from botorch_risk.core.errors import InputError, UnusedTrialWarning
 from botorch_risk.core.log import check_size
 from botorch_risk.core.named_space import NamedSpace
-from botorch_risk.core.parameters import Choice, Derived
+from botorch_risk.core.parameters import Choice, Derived, Range
 from botorch_risk.core.runs import BASELINE, CONFIRM, EARLIER, Run, RunSpec
 from botorch_risk.core.tasks import Task
 from botorch_risk.study import table_values as parse
@@ -50,6 +50,8 @@ class EarlierRuns:
         anywhere: Whether a run may lie outside the space, as after it was narrowed.
         tasks: The study's tasks.
     """
+
+    seeds_may_repeat = False
 
     def __init__(
         self,
@@ -229,7 +231,7 @@ class EarlierRuns:
         run = Run.of(spec, parameters=parameters)
         if status == "lost":
             return replace(run, status="lost", error=error, void=error is not None)
-        if seed is not None and (key, task, seed, steps) in self._seen:
+        if (key, task, seed, steps) in self._seen and not self.seeds_may_repeat:
             raise InputError(
                 f"Row {label} has the configuration and seed of row "
                 f"{self._seen[key, task, seed, steps]}, so it adds nothing. Drop it."
@@ -250,6 +252,9 @@ class EarlierRuns:
             seconds=cell(SECONDS, self._seconds),
             error=error,
         )
+
+    def _value(self, parameter: Range | Choice, cell: Any) -> Any:
+        return parse.value_of(parameter, cell, self._anywhere)
 
     def _task(self, value: Any) -> Task:
         return parse.value_of(Choice(TASK, tuple(self._tasks)), value, False)
@@ -288,8 +293,7 @@ class EarlierRuns:
             if name in names.former and name not in self._positions:
                 values[name] = names.former[name]
             else:
-                read = partial(parse.value_of, parameter, anywhere=self._anywhere)
-                values[name] = cell(name, read, True)
+                values[name] = cell(name, partial(self._value, parameter), True)
         for constraint in () if self._anywhere else names.constraints:
             gap = constraint(values)
             if (abs(gap) if constraint.equality else gap) > 1e-8:

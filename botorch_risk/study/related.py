@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-import math
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from itertools import islice
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import pandas as pd
+import torch
 
+from botorch_risk.core.collapses import failure_level
 from botorch_risk.core.errors import InputError
 from botorch_risk.core.named_space import NamedSpace
+from botorch_risk.core.parameters import Choice, Range
+from botorch_risk.core.runs import Run, short_length
 from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.policies.related import MAX_RELATED, RelatedRuns
 from botorch_risk.storage.store import resolve
@@ -28,11 +31,12 @@ _ANY_LENGTH = 2**62
 
 
 def read_related(
-    sources: Sequence[Source] | Source,
+    sources: Iterable[Source] | Source,
     names: NamedSpace | None = None,
     maximize: bool | None = None,
     columns: Mapping[str, Any] | None = None,
     own: Path | None = None,
+    earlier: pd.DataFrame | None = None,
 ) -> list[RelatedRuns]:
     """One entry for each study, and for each task of a table.
 
@@ -42,11 +46,17 @@ def read_related(
         maximize: The direction of a table that states none.
         columns: The headers of a table, where those differ from ours.
         own: The file of the study that they are to guide.
+        earlier: That study's other table, for which some of `columns` may be meant.
     """
-    listed: Any = sources if isinstance(sources, list | tuple) else [sources]
+    single = isinstance(sources, str | bytes | Mapping | pd.DataFrame)
+    several = isinstance(sources, Iterable) and not single
+    listed: list[Any] = (
+        list(islice(cast(Any, sources), MAX_RELATED + 1)) if several else [sources]
+    )
     if len(listed) > MAX_RELATED:
         raise InputError(f"A study takes at most {MAX_RELATED} related ones.")
     found: list[RelatedRuns] = []
+    unused = [h for h in (columns or {}).values() if not _has(earlier, h)]
     for number, source in enumerate(listed):
         name = source if isinstance(source, str | os.PathLike) else f"number {number}"
         try:
@@ -57,8 +67,11 @@ def read_related(
                 raise InputError("Only tune reads tables; give a study.")
             else:
                 found += _of_table(source, names, maximize, columns or {})
+                unused = [header for header in unused if not _has(source, header)]
         except InputError as error:
             raise InputError(f"Related study {name}: {error}") from None
+    if unused:
+        raise InputError(f"columns names {unused}, which no table has.")
     return found
 
 
@@ -88,29 +101,77 @@ def _of_table(
     names: NamedSpace,
     maximize: bool | None,
     columns: Mapping[str, Any],
-) -> Iterator[RelatedRuns]:
-    """A parameter that has no column is taken to have been at rest."""
-    rest = zip(names.axes.items(), names.space.rest.tolist(), strict=False)
-    former = {name: axis.decode(at) for (name, axis), at in rest}
-    names = NamedSpace(names.parameters.values(), former=former)
+) -> list[RelatedRuns]:
+    """One for each of its tasks on which the outcomes differ."""
     headers, given = list(frame.columns), dict(columns)
     at = parse.find_column(headers, [given.pop(TASK, TASK)])
     parts = [frame]
     if at is not None and TASK not in names.parameters:
-        parts = [part for _, part in frame.groupby(frame.iloc[:, at], sort=False)]
-    given = {
-        k: h for k, h in given.items() if parse.find_column(headers, [h]) is not None
-    }
-    for part in parts:
-        table = EarlierRuns(part, given, names, (), _ANY_LENGTH, anywhere=True)
-        stated = table.stated_direction(maximize)
-        direction = table.direction(maximize if stated is None else None)
-        runs = [run for run in table.runs(False) if run.has_result]
-        full = max((run.reached or math.inf for run in runs), default=0)
-        longest = [r for r in runs if r.error or (r.reached or math.inf) >= full]
-        optimizer = RiskAverseOptimizer(names, maximize=direction is not False)
-        optimizer.tell_records(
-            replace(run, number=number, reached=None, steps=None)
-            for number, run in enumerate(longest)
+        tasks = frame.groupby(frame.iloc[:, at], sort=False, dropna=False)
+        parts = [part for _, part in tasks]
+    given = {name: header for name, header in given.items() if _has(frame, header)}
+    tables = (_Table(part, given, names) for part in parts)
+    if not (found := list(filter(None, (t.as_related(maximize) for t in tables)))):
+        raise InputError("It needs runs of the full length whose outcomes differ.")
+    return found
+
+
+def _has(table: Any, header: Any) -> bool:
+    headers = list(table.columns) if isinstance(table, pd.DataFrame) else []
+    return parse.find_column(headers, [header]) is not None
+
+
+class _Table(EarlierRuns):
+    """Runs from another space, which may lack any parameter of this one or add some."""
+
+    seeds_may_repeat = True  # The runs may differ in a parameter that is not read.
+
+    def __init__(
+        self, frame: pd.DataFrame, given: Mapping[str, Any], names: NamedSpace
+    ) -> None:
+        rest = zip(names.axes.items(), names.space.rest.tolist(), strict=False)
+        former = {name: axis.decode(at) for (name, axis), at in rest}
+        names = NamedSpace(names.parameters.values(), former=former)
+        super().__init__(frame, given, names, (), _ANY_LENGTH, anywhere=True)
+
+    def as_related(self, maximize: bool | None) -> RelatedRuns | None:
+        """Its longest runs and its failures, unless they all came out the same."""
+        stated = self.stated_direction(maximize)
+        direction = self.direction(maximize if stated is None else None)
+        runs = [run for run in self.runs(False) if run.has_result]
+        full = max((r.reached or _ANY_LENGTH for r in runs if not r.error), default=0)
+        runs = [run for run in runs if not short_length(run.reached, full) or run.error]
+        values = torch.tensor(
+            [run.value for run in runs], dtype=torch.float64, device="cpu"
         )
-        yield optimizer.as_related()
+        values *= -1 if direction is False else 1
+        if (failed := values.isnan()).all():
+            return None
+        values[failed] = failure_level(values[~failed])
+        if values.min() == values.max():
+            return None
+        return RelatedRuns([run.parameters for run in runs], values.tolist())
+
+    def _read(self, label: Any, row: list[Any]) -> Run | None:
+        """A row with none of the parameters, such as one of totals, is no run."""
+        axes = self._names.axes
+        cells = [row[at] for name, at in self._positions.items() if name in axes]
+        empty = cells and all(map(parse.is_empty, cells))
+        return None if empty else super()._read(label, row)
+
+    def _value(self, parameter: Range | Choice, cell: Any) -> Any:
+        """At rest where the other space had it switched off."""
+        if isinstance(parameter, Range):
+            if parse.is_empty(cell):
+                return self._names.former[parameter.name]
+            # A word, such as "auto", is a label; a mistyped number is an error.
+            word = isinstance(cell, str) and not any(map(str.isdigit, cell))
+            return cell if word else parse.number(cell)
+        if not parameter.tunable:
+            return parameter.values[0]
+        try:
+            return super()._value(parameter, cell)
+        except ValueError as error:
+            if str(error) != parse.EMPTY:
+                raise
+            return self._names.former[parameter.name]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,7 @@ from botorch_risk.core.log import check_size
 from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.risk import DEFAULT_RISK, RiskMeasure
 from botorch_risk.core.runs import Run
-from botorch_risk.core.tasks import Task, read_tasks
+from botorch_risk.core.tasks import Task, Tasks, read_tasks
 from botorch_risk.optimizer import RiskAverseOptimizer
 from botorch_risk.policies import Policy
 from botorch_risk.policies.given import Given
@@ -40,6 +40,7 @@ from botorch_risk.study.definition import (
     carried_over,
     check_learner,
     define,
+    related_in,
     way_to_save,
 )
 from botorch_risk.study.earlier import EarlierRuns
@@ -66,7 +67,7 @@ def tune(
     start: Sequence[Mapping[str, Any]] = (),
     tolerance: float | None = None,
     tasks: Sequence[Task] | Mapping[Task, Sequence[float]] | None = None,
-    related: Sequence[Source] = (),
+    related: Iterable[Source] | Source | None = None,
     max_steps: int | None = None,
     stop_early: bool = True,
     seconds: float | None = None,
@@ -116,7 +117,8 @@ def tune(
             suits them all. Each run trains on one, as `train(..., task=name)`. As a
             dict, it has each one's `(low, high)` outcome. By default, `train.tasks`.
         related: Studies of other tasks, or tables of their runs, or the files of
-            either. They guide the search, and never count as this study's runs.
+            either. They guide the search, and never count as this study's runs. By
+            default, a stored study keeps those that it has.
         max_steps: The full training length. With it, a hopeless run is ended early, if
             `train` is a generator or takes `should_stop`. Any other
             `train(parameters, seed, steps)` may get short runs, where they help.
@@ -168,16 +170,21 @@ def tune(
         raise InputError(f"callback must be a function, got {callback!r}.")
     if runs is None and seconds is None:
         runs = 100
-    tasks_read = read_tasks(getattr(train, "tasks", None) if tasks is None else tasks)
+    tasks_read = _tasks_of(train, tasks)
     confirm += -confirm % max(len(tasks_read.names), 1)
     check_size((0 if runs is None else check_integer("runs", runs)) + confirm)
-    if runs is not None and runs < len(tasks_read.names):
-        raise InputError(f"{runs} runs cannot cover {len(tasks_read.names)} tasks.")
+    compared = len(parameters.listed) if isinstance(parameters, ListedSpace) else 1
+    if runs is not None and runs < (fewest := compared * len(tasks_read.names)):
+        raise InputError(
+            f"{runs} runs cannot cover {len(tasks_read.names)} tasks"
+            + f" for {compared} configurations" * (compared > 1)
+            + f"; that takes {fewest}."
+        )
     if baseline is not None:
         baseline = as_configuration("baseline", baseline)
     if tolerance is not None:
         tolerance = check_number("tolerance", tolerance, minimum=0)
-    if earlier is None and columns is not None and not len(related):
+    if earlier is None and columns is not None and related is None:
         raise InputError("columns names the columns of earlier, which is not given.")
     path = None if storage is None else resolve(storage)
     limits = read_constraints(outcome_constraints, getattr(train, "side_metrics", ()))
@@ -208,6 +215,8 @@ def tune(
         if (known := stored.runs if stored else brought) and not names.listed:
             kinds = admitting(names.parameters.values(), known)
             names = NamedSpace(kinds, names.constraints, former=names.former)
+        if related is None:
+            related = related_in(stored.definition) if stored else ()
         optimizer = RiskAverseOptimizer(
             names,
             risk,
@@ -218,7 +227,7 @@ def tune(
             max_steps=max_steps,
             stop_early=way_to_save(train, max_steps, stop_early),
             tasks=tasks_read,
-            related=read_related(related, names, maximize, columns, path),
+            related=read_related(related, names, maximize, columns, path, earlier),
             seconds=seconds,
             device=device,
             outcome_constraints=limits,
@@ -273,6 +282,10 @@ def tune(
     return study
 
 
+def _tasks_of(train: Train, given: Any) -> Tasks:
+    return read_tasks(getattr(train, "tasks", None) if given is None else given)
+
+
 def _study(
     train: Any,
     optimizer: RiskAverseOptimizer,
@@ -322,7 +335,8 @@ def compare(
     Args:
         train: As in `tune`.
         configurations: Each is passed to `train` as it is. One is allowed.
-        runs: The total; by default 60, or as many as `seconds` allows.
+        runs: The total; by default 60, or two for each configuration and task if that
+            is more, or as many as `seconds` allows.
         **options: As in `tune`, but for those about the search space.
     """
     if spatial := options.keys() & {
@@ -333,6 +347,8 @@ def compare(
         "start",
     }:
         raise InputError(f"compare has no search space, and so no {sorted(spatial)}.")
+    space = ListedSpace(configurations)
+    options["tasks"] = tasks = _tasks_of(train, options.get("tasks"))
     if runs is None and options.get("seconds") is None:
-        runs = 60
-    return tune(train, ListedSpace(configurations), runs, **options)
+        runs = max(60, 2 * len(space.listed) * len(tasks.names))
+    return tune(train, space, runs, **options)

@@ -24,6 +24,8 @@ _UNLIKELY = 0.1
 # By default, a gain matters from this share of the way from an early run to the best.
 _SHARE = 0.1
 _FEWEST_RUNS = 20
+# A rival takes a run on each task, so with fewer runs for each there are hardly any.
+_FEWEST_ON_EACH_TASK = 5
 # Before this many noisy runs, quiet leaders may mean that the best region is unfound.
 _TRUSTED_RUNS = 50
 
@@ -60,7 +62,10 @@ def advise(optimizer: RiskAverseOptimizer, tolerance: float | None = None) -> Ad
             _usual_tolerance(optimizer, leaders[0]) if leaders and runs else math.nan
         )
     evidence, gains = optimizer.evidence, None
-    if leaders and runs >= _FEWEST_RUNS and evidence.succeeded.any():
+    fewest = max(
+        _FEWEST_RUNS, _FEWEST_ON_EACH_TASK * len(optimizer.problem.tasks.names)
+    )
+    if leaders and runs >= fewest and evidence.succeeded.any():
         if evidence.flat:
             text = "Go on: all runs of the search so far have given the same outcome."
             return Advice(False, math.nan, tolerance, text)

@@ -7,7 +7,10 @@ import pandas as pd
 import pytest
 
 from botorch_risk import InputError, Study, compare
+from botorch_risk.core.declarations import read_space
+from botorch_risk.study import tuning
 from botorch_risk.study.export import snippet_of
+from botorch_risk.study.related import read_related
 from test.study.support import UNIT, hill, never, quiet
 
 UNITS = {"=a": 1, "<b>": 100, 3: 0.1}
@@ -74,6 +77,30 @@ def test_compare_runs_each_configuration_on_every_task():
     assert study.best.parameters == {"x": 0.3}
 
 
+def test_compare_asks_for_enough_runs_to_cover_the_tasks(monkeypatch):
+    configurations = [{"x": x / 8} for x in range(8)]
+    with pytest.raises(InputError, match="for 8 configurations; that takes 80"):
+        compare(train, configurations, 60, tasks=range(10))
+    monkeypatch.setattr(tuning, "tune", lambda _, space, runs, **options: runs)
+    assert compare(train, configurations, tasks=range(10)) == 160
+
+
+def on_any(parameters, seed, task):
+    return hill(parameters, seed)
+
+
+def test_one_round_of_many_tasks_is_no_reason_to_stop():
+    study = quiet(on_any, runs=52, tasks=range(50), tolerance=1.0)
+    assert len(study.runs) == 52 and "too few runs" in study.advice.text
+
+
+def test_a_baseline_that_lacks_tasks_is_said_to_and_folds_stay_integers_in_ax():
+    study = quiet(on_any, runs=8, tasks=range(4), baseline={"x": 2.0})
+    assert str(study).startswith("Not compared with the baseline")
+    (arm,) = study.client.get_next_trials(1).values()
+    assert arm["task"] in range(4)
+
+
 def test_too_few_runs_and_a_learner_without_a_task_are_refused():
     with pytest.raises(InputError, match="cannot cover"):
         quiet(train, runs=2, tasks=list(UNITS))
@@ -94,6 +121,9 @@ def test_a_related_file_guides_over_shared_parameters_and_is_not_needed_again(
     copy.unlink()
     assert study.runs.x[0] == pytest.approx(0.3, abs=0.1) and len(study.runs) == 8
     assert Study.load(study.storage).best.interval == study.best.interval
+    for related, kept in ((None, 1), ([], 0)):
+        again = quiet(hill, WIDER, 8, related=related, storage=study.storage)
+        assert len(again.optimizer.related) == kept
     with pytest.raises(InputError, match="this very study"):
         quiet(hill, WIDER, 8, related=[study.storage], storage=study.storage)
 
@@ -103,8 +133,35 @@ def test_a_related_table_has_its_own_direction_and_headers(as_file, tmp_path):
     table = VALLEY.assign(maximize=False)
     if as_file:
         table.to_csv(table := tmp_path / "runs.CSV", index=False)
-    study = quiet(hill, WIDER, 1, related=[table], columns={"value": "loss"})
+    study = quiet(hill, WIDER, 1, related=table, columns={"value": "loss"})
     assert study.runs.x[0] == pytest.approx(0.85, abs=0.06)
+
+
+def test_a_table_of_another_space_is_read_over_what_it_shares():
+    names = read_space(UNIT | {"n": {"range": [1, 9]}, "fixed": {"choice": ["p"]}})
+    table = pd.DataFrame(
+        [
+            ("a", 0.1, 2.5, 1000, 1.0),
+            ("a", 0.1, 2.5, 1001, 2.0),  # Another value of a parameter that we lack.
+            ("a", 0.2, None, 1002, 3.0),
+            ("a", 0.3, "auto", 1000, 4.0),
+            ("a", 0.4, 3, 300, 0.0),
+            ("a", 0.5, 3, 10, None),
+            ("a", None, None, None, 10.0),
+            ("floor", 0.1, 1, 1000, -200),
+            ("floor", 0.2, 1, 1000, -200),
+        ],
+        columns=["task", "x", "n", "steps", "value"],
+    ).assign(seed=0, fixed="q")
+    (related,) = read_related(iter([table]), names)
+    placed = related.placed(names.space, names)
+    assert placed.X.tolist() == [[2.5, 0.1], [2.5, 0.1], [5, 0.2], [3, 0.5]]
+    assert placed.utilities.tolist() == [1, 2, 3, -2]
+    assert read_related(table.assign(task=None)[:3], names)
+    with pytest.raises(InputError, match="'0,1' is not a number"):
+        read_related(table.assign(x="0,1"), names)
+    with pytest.raises(InputError, match=r"\['env'\], which no table has"):
+        read_related(table, names, columns={"task": "env"})
 
 
 @pytest.mark.parametrize(
