@@ -137,16 +137,15 @@ def test_exported_text_is_never_a_formula(tmp_path):
     assert len(rows) == 4 and risky == {"-1.0", "-2.0"}
 
 
-def test_a_run_that_was_cut_off_is_exported_as_the_short_run_that_it_was():
-    def times_out(parameters, seed, steps):
+def test_a_run_that_ended_by_itself_is_a_full_one_unless_its_table_says_otherwise():
+    def ends_early(parameters, seed, steps):
         return Curve([20], [9.0]) if parameters["x"] > 1.5 else Curve([steps], [1.0])
 
-    runs = tune(times_out, SINE, 4, max_steps=100, progress=False).runs
-    assert list(runs.steps) == [20 if x > 1.5 else 100 for x in runs.x] and 20 in set(
-        runs.steps
-    )
-    again = tune(times_out, SINE, 4, max_steps=100, earlier=runs, progress=False)
-    assert again.best.values == (1.0,)
+    runs = tune(ends_early, SINE, 4, max_steps=100, progress=False).runs
+    assert set(runs.steps) == {100} and 9.0 in set(runs.value)
+    runs.loc[runs.x > 1.5, "steps"] = 20
+    again = tune(ends_early, SINE, 4, max_steps=100, earlier=runs, progress=False)
+    assert again.best.values == (1.0,) and list(again.runs.steps) == list(runs.steps)
 
 
 def test_no_new_run_gets_the_seed_of_an_earlier_one():

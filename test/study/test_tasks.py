@@ -8,6 +8,7 @@ import pytest
 
 from botorch_risk import InputError, Study, compare
 from botorch_risk.core.declarations import read_space
+from botorch_risk.core.errors import UnusedTrialWarning
 from botorch_risk.study import tuning
 from botorch_risk.study.export import snippet_of
 from botorch_risk.study.related import read_related
@@ -153,7 +154,8 @@ def test_a_table_of_another_space_is_read_over_what_it_shares():
         ],
         columns=["task", "x", "n", "steps", "value"],
     ).assign(seed=0, fixed="q")
-    (related,) = read_related(iter([table]), names)
+    with pytest.warns(UnusedTrialWarning, match="1 earlier runs"):
+        (related,) = read_related(iter([table]), names)
     placed = related.placed(names.space, names)
     assert placed.X.tolist() == [[2.5, 0.1], [2.5, 0.1], [5, 0.2], [3, 0.5]]
     assert placed.utilities.tolist() == [1, 2, 3, -2]
@@ -161,7 +163,7 @@ def test_a_table_of_another_space_is_read_over_what_it_shares():
     with pytest.raises(InputError, match="'0,1' is not a number"):
         read_related(table.assign(x="0,1"), names)
     with pytest.raises(InputError, match=r"\['env'\], which no table has"):
-        read_related(table, names, columns={"task": "env"})
+        read_related(table[:3], names, columns={"task": "env"})
 
 
 @pytest.mark.parametrize(
