@@ -101,7 +101,9 @@ def footprint(device: str) -> Rows:
         return mean_seconds(partial(subprocess.run, command, check=True), 2)
 
     yield ["Measure", "Ours"]
-    yield ["Import (s)", cell(importing("botorch_risk"), importing("botorch"))]
+    # The package by itself imports nothing until a name is used.
+    imports = map(importing, ("botorch_risk.optimizer", "botorch"))
+    yield ["Import (s)", cell(*imports)]
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
         for n in (500, 3000):
             case = Case(n, 4, 10, device=device)
