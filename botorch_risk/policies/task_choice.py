@@ -12,6 +12,7 @@ from botorch_risk.core.runs import Run
 from botorch_risk.policies.evidence import Evidence
 
 _PRIOR_RUNS = 5  # Each task counts as having had so many runs like the average one.
+_FEWEST, _FLAT_WORTH = 3, 0.2
 
 
 def next_task(evidence: Evidence, runs: Sequence[Run]) -> Any:
@@ -49,7 +50,20 @@ def _worth(evidence: Evidence) -> dict[Any, float]:
     whole = np.isnan(log.numbers("reached")) & ~np.isnan(log.numbers("value"))
     if problem.cost_aware and (timed := whole & (seconds > 0)).any():
         worth /= np.exp(_means(np.log(seconds[timed]), tasks[timed], len(names), 0.1))
+    if (
+        flat := _flat(log.numbers("value"), tasks, len(names))
+    ).any() and not flat.all():
+        worth[flat] = _FLAT_WORTH * worth[~flat].min()
     return dict(zip(names, worth.tolist(), strict=True))
+
+
+def _flat(values: np.ndarray, tasks: np.ndarray, count: int) -> np.ndarray:
+    """The tasks on which several runs have all come out the same, or all failed.
+
+    They never surprise the model, and yet tell no configuration from another.
+    """
+    own = (values[tasks == task] for task in range(count))
+    return np.array([len(v) >= _FEWEST and len(np.unique(v)) == 1 for v in own])
 
 
 def _means(

@@ -88,6 +88,11 @@ def test_a_round_that_is_shorter_than_the_tasks_goes_on_to_cover_them():
     assert [len(entry.tasks) for entry in optimizer.ranking()] == [3, 3]
 
 
+def test_new_configurations_avoid_a_task_whose_outcome_never_changes():
+    firsts = Counter(run.task for run in on_tasks(25, units=(1, 0, 1)).log.first)
+    assert firsts["b"] <= firsts.total() / 3
+
+
 def test_a_task_can_be_asked_for():
     optimizer = RiskAverseOptimizer(UNIT, tasks=["a", "b"])
     assert [optimizer.ask_run(task="b").task for _ in range(2)] == ["b", "b"]
