@@ -66,7 +66,7 @@ class RiskAverseOptimizer(Placed):
         risk: How the runs of a configuration are scored.
         policy: How runs are chosen.
         candidates: `n x d` rows to which the search is restricted.
-        seed: Decides every suggestion and the seed of every run.
+        seed: Decides the seed of every run and, with the results, every suggestion.
         maximize: Whether high outcomes are good.
         failure_value: The outcome that a failed run counts as. By default it lies as
             far beyond the worst outcome seen as the best lies on the other side.

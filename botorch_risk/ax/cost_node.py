@@ -41,7 +41,7 @@ class CostAwareNode(AdaptiveReplicationNode):
         max_steps: The full training length. With None, every run is a full one.
         risk: How the runs of a configuration are scored.
         policy: `Racing` or `BOIL`. The other policies train at full length.
-        seed: Decides every suggestion and the seed of every run.
+        seed: Decides the seed of every run and, with the results, every suggestion.
         stop_early: With True, every trial starts at full length, to be stopped by
             `HopelessStoppingStrategy` or its spec's `should_stop`. By default, some
             may be short instead. With False, none is.

@@ -74,7 +74,7 @@ class AdaptiveReplicationNode(private.NodeHooks):
     Args:
         risk: How the runs of a configuration are scored.
         policy: How runs are chosen.
-        seed: Decides every suggestion and the seed of every run.
+        seed: Decides the seed of every run and, with the results, every suggestion.
         failure_value: The objective's value that a failed run counts as; see
             `RiskAverseOptimizer`.
         task: The choice parameter whose values are tasks, for one configuration that

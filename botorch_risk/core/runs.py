@@ -125,6 +125,9 @@ class Run(RunSpec):
     cutoffs: dict[str, int] = field(default_factory=dict, repr=False)
     state: dict[str, Any] | None = field(default=None, repr=False)
 
+    # Runs from elsewhere may share a spec, by which `RunSpec` would call them equal.
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
     @classmethod
     def of(cls, spec: RunSpec, **facts: Any) -> Run:
         """The record of a run with that spec."""

@@ -12,6 +12,7 @@ from botorch_risk.core.runs import Run
 from botorch_risk.policies.evidence import Evidence
 
 _PRIOR_RUNS = 5  # Each task counts as having had so many runs like the average one.
+# After so many equal runs, a task is worth this share of the least of the others.
 _FEWEST, _FLAT_WORTH = 3, 0.2
 
 
@@ -50,9 +51,8 @@ def _worth(evidence: Evidence) -> dict[Any, float]:
     whole = np.isnan(log.numbers("reached")) & ~np.isnan(log.numbers("value"))
     if problem.cost_aware and (timed := whole & (seconds > 0)).any():
         worth /= np.exp(_means(np.log(seconds[timed]), tasks[timed], len(names), 0.1))
-    if (
-        flat := _flat(log.numbers("value"), tasks, len(names))
-    ).any() and not flat.all():
+    flat = _flat(log.numbers("value"), tasks, len(names))
+    if flat.any() and not flat.all():
         worth[flat] = _FLAT_WORTH * worth[~flat].min()
     return dict(zip(names, worth.tolist(), strict=True))
 

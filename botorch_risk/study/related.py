@@ -22,7 +22,7 @@ from botorch_risk.storage.store import resolve
 from botorch_risk.study import table_values as parse
 from botorch_risk.study.earlier import EarlierRuns
 from botorch_risk.study.study import Study
-from botorch_risk.study.table import TASK
+from botorch_risk.study.table import COLUMNS, TASK
 
 Source: TypeAlias = (
     str | os.PathLike[str] | Study | RiskAverseOptimizer | pd.DataFrame | RelatedRuns
@@ -137,6 +137,8 @@ class _Table(EarlierRuns):
     def as_related(self, maximize: bool | None) -> RelatedRuns | None:
         """Its longest runs and its failures, unless they all came out the same."""
         stated = self.stated_direction(maximize)
+        if stated is None and set(COLUMNS) <= set(self._headers):
+            maximize = True  # A table of ours states only that it minimises.
         direction = self.direction(maximize if stated is None else None)
         runs = [run for run in self.runs(False) if run.has_result]
         full = max((r.reached or _ANY_LENGTH for r in runs if not r.error), default=0)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from botorch_risk import Curve, InputError
 from botorch_risk.core.curves import outcome_of
-from botorch_risk.core.runs import run_seed
+from botorch_risk.core.runs import UNKNOWN, Run, run_seed
 
 
 @given(st.integers(0, 2**64))
@@ -40,3 +40,7 @@ def test_anything_else_is_refused(value):
 def test_malformed_curves_are_refused(steps, values):
     with pytest.raises(InputError, match="curve"):
         Curve(steps, values)
+
+
+def test_runs_that_share_a_spec_are_not_the_same_run():
+    assert len({Run.of(UNKNOWN, number=number) for number in range(3)}) == 3

@@ -129,6 +129,12 @@ def test_a_related_file_guides_over_shared_parameters_and_is_not_needed_again(
         quiet(hill, WIDER, 8, related=[study.storage], storage=study.storage)
 
 
+def test_an_export_keeps_its_direction_in_a_study_that_minimises(path):
+    export = Study.load(path).export_runs(path.with_suffix(".csv"))
+    study = quiet(hill, runs=1, related=[export], maximize=False)
+    assert study.runs.x[0] == pytest.approx(0.3, abs=0.2)
+
+
 @pytest.mark.parametrize("as_file", [False, True])
 def test_a_related_table_has_its_own_direction_and_headers(as_file, tmp_path):
     table = VALLEY.assign(maximize=False)
