@@ -55,7 +55,7 @@ def refit(
     if not (fitted or warned):
         warnings.warn(FIT_FAILED, FitWarning, stacklevel=2)
     return {
-        "theta": parameters_to_vector(part.parameters()).tolist(),
+        "theta": parameters_to_vector(free_parameters(part)).tolist(),
         "runs": runs,
         "scale": scale,
         "warned": warned or not fitted,
