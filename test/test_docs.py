@@ -1,12 +1,13 @@
 import re
 import runpy
+import tempfile
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
-# docs/rl.md trains real agents for minutes.
-PAGES = [p for p in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if p.name != "rl.md"]
+PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
+ZOO = "Pendulum-v1: {n_timesteps: 1e5, policy: MlpPolicy, n_steps: 32}"
 PYTHON = re.compile(r"```python\n(.*?)```", re.DOTALL)
 
 
@@ -15,8 +16,17 @@ PYTHON = re.compile(r"```python\n(.*?)```", re.DOTALL)
     sorted(p for p in PAGES if PYTHON.search(p.read_text())),
     ids=lambda p: p.name,
 )
-def test_the_examples_run_and_print_a_recommendation(page, capsys):
-    exec("\n".join(PYTHON.findall(page.read_text())), {})
+def test_the_examples_run_and_print_a_recommendation(
+    page, capsys, monkeypatch, tmp_path
+):
+    code = "\n".join(PYTHON.findall(page.read_text()))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    if page.name == "rl.md":  # Its agents would train for hours.
+        code = re.sub(r"runs=\d+", "runs=2", re.sub(r"\d+_\d{3}\b", "64", code))
+        Path("hyperparams").mkdir()
+        Path("hyperparams/ppo.yml").write_text(ZOO)
+    exec(code, {})
     assert "90% interval" in capsys.readouterr().out
 
 

@@ -42,6 +42,17 @@ def test_it_decides_repeatably_and_leaves_torchs_generator_alone():
     assert type(one.evidence.model.covar_module) is ScaleKernel
 
 
+def test_a_model_with_a_frozen_parameter_is_not_fitted_anew_for_each_run():
+    def frozen():
+        kernel = ScaleKernel(MaternKernel())
+        kernel.raw_outputscale.requires_grad_(False)
+        return {"covar_module": kernel}
+
+    runs = drive(optimizer_with(model_with(frozen)), sine, 14)
+    fitted_at = [fit["runs"] for run in runs[-3:] for fit in run.state["fits"].values()]
+    assert len(set(fitted_at)) < len(fitted_at) == 3
+
+
 def test_stored_hyperparameters_reach_neither_other_parts_nor_frozen_ones():
     def fitted(kernel, scale, runs=()):
         def parts():
