@@ -44,7 +44,9 @@ class MetricModels:
         self.evidence = optimizer.policy.evidence(
             optimizer.problem,
             optimizer.log,
-            optimizer.evidence.fits_to_keep() if fits is None else fits,
+            reader.metric_fits | optimizer.evidence.fits_to_keep()
+            if fits is None
+            else fits,
         )
         self._models: dict[tuple[str, Any], GaussianModel | None] = {}
 
@@ -127,6 +129,7 @@ def predict_objective(
         name = reader.experiment.signature_to_metric[signature].name
         mean, variance = models.predict(signature, [arm.parameters])
         means[name], covariances[name] = mean.item(), {name: variance.item()}
+    reader.metric_fits = models.evidence.fits
     return means, covariances
 
 

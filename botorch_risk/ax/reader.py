@@ -51,6 +51,7 @@ class TrialReader:
 
     Attributes:
         arms: The arm of each run.
+        metric_fits: The hyperparameters behind the last prediction of the best arm.
     """
 
     optimizer: RiskAverseOptimizer
@@ -70,6 +71,7 @@ class TrialReader:
         self._constraints: list[Any] | None = None
         self._facts: list[Any] = []
         self.arms: list[Arm] = []
+        self.metric_fits: dict[str, Any] = {}
         # Trials suggested for this very objective that did not report it.
         self._misreported: dict[int, str] = {}
 
