@@ -1,3 +1,4 @@
+import gc
 import logging
 
 import pytest
@@ -12,6 +13,10 @@ logei._load_attempted = True  # Or BoTorch spends a minute compiling a C++ exten
 logging.disable(logging.INFO)
 
 NO_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or every full collection walks through all that has been imported.
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=NO_CUDA)])

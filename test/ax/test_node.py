@@ -242,7 +242,8 @@ def test_what_cannot_be_done_is_refused_and_adds_no_trial():
         AdaptiveReplicationNode(risk=0.5)
 
 
-def test_run_trials():
+def test_run_trials(monkeypatch):
+    monkeypatch.setattr("ax.orchestration.orchestrator.sleep", lambda seconds: None)
     client, results = plug(new_client(), sobol_node(3), policy=ERAHBO()), {}
 
     class Runner(IRunner):

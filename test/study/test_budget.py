@@ -1,6 +1,6 @@
 import pytest
 
-from botorch_risk import InputError, tune
+from botorch_risk import tune
 from test.ax.support import SINE
 from test.helpers import learning
 from test.study.support import quiet
@@ -28,12 +28,6 @@ def test_whichever_limit_comes_first_ends_the_study():
     assert len(study.runs) == 3
 
 
-def test_a_learner_that_cannot_take_a_length_is_refused():
-    with pytest.raises(InputError, match="seed, steps"):
-        tune(lambda parameters, seed: 0.0, SINE, max_steps=100)
-
-
-def test_curves_in_another_unit_are_named_early_and_on_every_call(path):
-    for _ in range(2):
-        with pytest.raises(InputError, match=r"ends at 100\. Both must count"):
-            quiet(lambda p, seed, _: train(p, seed, 100), max_steps=10**6, storage=path)
+def test_a_learner_that_can_be_neither_stopped_nor_told_a_length_trains_in_full():
+    runs = quiet(lambda p, seed: train(p, seed, 100), runs=10, max_steps=100).runs
+    assert (set(runs.steps), set(runs.status)) == ({100}, {"completed"})
