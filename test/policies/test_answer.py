@@ -11,6 +11,8 @@ from botorch_risk.policies.confirmation import summarise
 from test.helpers import coin, drive, drive_curves, noise
 from test.policies.test_racing_rules import told
 
+pytestmark = pytest.mark.slow
+
 UNIT, RISK = [[0.0], [1.0]], MeanDownside(1.0)
 ROWS = torch.linspace(0, 1, 51, dtype=torch.float64)[:, None]
 

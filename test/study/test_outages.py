@@ -8,6 +8,8 @@ from botorch_risk.policies import ERAHBO
 from test.helpers import coin
 from test.study.support import assert_same_study, hill, quiet
 
+pytestmark = pytest.mark.slow
+
 
 class Machine:
     """A learner on a machine that breaks after some calls."""

@@ -13,6 +13,8 @@ from botorch_risk import InputError, Study, WorkerError, tune
 from test.ax.support import SINE, Choice
 from test.helpers import sine
 
+pytestmark = pytest.mark.slow
+
 KINDS = [Choice("kind", ["sound", "unlucky", "deadly"], "str", is_ordered=False)]
 
 
