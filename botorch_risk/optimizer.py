@@ -51,7 +51,7 @@ from botorch_risk.policies.evidence import Evidence
 from botorch_risk.policies.given import Given
 from botorch_risk.policies.problem import Problem
 from botorch_risk.policies.ranking import from_own_runs, ranked
-from botorch_risk.policies.related import MAX_RELATED, RelatedRuns
+from botorch_risk.policies.related import RelatedRuns, check_count
 from botorch_risk.policies.task_choice import next_task
 
 logger = logging.getLogger(__name__)
@@ -499,6 +499,5 @@ def _read_related(given: Any) -> tuple[RelatedRuns, ...]:
     kinds = RiskAverseOptimizer | RelatedRuns
     if not isinstance(given, Sequence) or not all(isinstance(g, kinds) for g in given):
         raise InputError(f"related must be a list of optimizers, got {given!r:.80}.")
-    if len(given) > MAX_RELATED:
-        raise InputError(f"A study takes at most {MAX_RELATED} related ones.")
+    check_count(len(given))
     return tuple(g if isinstance(g, RelatedRuns) else g.as_related() for g in given)

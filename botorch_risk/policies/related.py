@@ -19,6 +19,12 @@ MAX_RELATED = 50
 _ITERATIONS = 60
 
 
+def check_count(related: int) -> None:
+    """Refuse too many related studies."""
+    if related > MAX_RELATED:
+        raise InputError(f"A study takes at most {MAX_RELATED} related ones.")
+
+
 @dataclass(frozen=True)
 class RelatedRuns:
     """What another study has found, as plain data that can be stored.

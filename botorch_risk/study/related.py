@@ -17,7 +17,7 @@ from botorch_risk.core.named_space import NamedSpace
 from botorch_risk.core.parameters import Choice, Range
 from botorch_risk.core.runs import Run, short_length
 from botorch_risk.optimizer import RiskAverseOptimizer
-from botorch_risk.policies.related import MAX_RELATED, RelatedRuns
+from botorch_risk.policies.related import MAX_RELATED, RelatedRuns, check_count
 from botorch_risk.storage.store import resolve
 from botorch_risk.study import table_values as parse
 from botorch_risk.study.earlier import EarlierRuns
@@ -53,8 +53,7 @@ def read_related(
     listed: list[Any] = (
         list(islice(cast(Any, sources), MAX_RELATED + 1)) if several else [sources]
     )
-    if len(listed) > MAX_RELATED:
-        raise InputError(f"A study takes at most {MAX_RELATED} related ones.")
+    check_count(len(listed))
     found: list[RelatedRuns] = []
     unused = [h for h in (columns or {}).values() if not _has(earlier, h)]
     for number, source in enumerate(listed):
